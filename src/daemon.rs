@@ -1,0 +1,96 @@
+//! The running daemon: start, reload and stop.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::config::{Config, Origin};
+use crate::http::{self, Access, App};
+use crate::ingest::{Ingest, Keeper};
+use crate::telemetry::Telemetry;
+use crate::{logging, source};
+
+pub fn run(origin: Origin) -> anyhow::Result<()> {
+    let config = origin.load()?;
+    let _log = logging::start(&config.log);
+    // The usual soft limit of 1,024 files would let idle connections keep the store from its own.
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let result = runtime.block_on(serve(&origin, config));
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    result
+}
+
+async fn serve(origin: &Origin, config: Config) -> anyhow::Result<()> {
+    let started = Instant::now();
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut hangup = signal(SignalKind::hangup())?;
+    // Caught, so that a limit on file size fails a write instead of ending the process.
+    let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
+
+    let access = Access::load(&config.web)?;
+    let address = &config.web.listen_address;
+    let listener = http::listen(address).with_context(|| format!("cannot listen on {address}"))?;
+    let telemetry = Arc::new(Telemetry::new()?);
+    let (path, max_ids) = (config.storage.path(), config.limits.max_ids.0);
+    let keeper = Keeper::open(path, config.table_limits(), max_ids, &config.buckets, telemetry)?;
+    let (ingest, committer) = Ingest::start(keeper);
+    let mut committer = tokio::spawn(committer);
+    ingest.set_rewriter(config.rewriter());
+
+    let stopping = CancellationToken::new();
+    let sources = source::start(&config.source, &ingest, &stopping)?;
+    let app = App::new(ingest.clone(), access, config.web.timeout.0);
+    tracing::info!(
+        version = env!("CARGO_PKG_VERSION"),
+        url = format!("{}://{}", app.access().scheme(), listener.local_addr()?),
+        storage = %path.display(),
+        series = ingest.state.read().table.lines(),
+        start_up_ms = started.elapsed().as_millis() as u64,
+        "listening"
+    );
+    let server = tokio::spawn(http::serve(listener, app.clone(), stopping.clone()));
+    loop {
+        tokio::select! {
+            _ = terminate.recv() => break,
+            _ = interrupt.recv() => break,
+            _ = hangup.recv() => reload(origin, &app),
+            _ = &mut committer => bail!("the committer failed; all that was acknowledged is stored"),
+        }
+    }
+
+    tracing::info!("stopping once the requests in flight are done");
+    stopping.cancel();
+    tokio::select! {
+        _ = async { tokio::join!(server, sources.join_all()) } => {}
+        () = tokio::time::sleep(config.web.timeout.0) => tracing::warn!("gave up on slow requests"),
+        _ = interrupt.recv() => {}
+    }
+    ingest.stop();
+    committer.await??;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+/// Changes everything, or nothing.
+fn reload(origin: &Origin, app: &App) {
+    let reloaded = origin.load().and_then(|config| {
+        app.replace_access(Access::load(&config.web)?)?;
+        app.ingest.set_rewriter(config.rewriter());
+        Ok(())
+    });
+    app.ingest.telemetry.reload_succeeded.set(reloaded.is_ok().into());
+    match reloaded {
+        Ok(()) => tracing::info!("reloaded tokens, certificates and rewrite rules"),
+        Err(error) => tracing::error!(
+            error = format!("{error:#}"),
+            "cannot reload; the old settings stay in force"
+        ),
+    }
+}

@@ -1,0 +1,235 @@
+//! Valid events, packed for counting, with a record of those that were refused.
+//!
+//! A batch owns its text in one buffer. So it is cheap to build on any thread, and the thread
+//! that counts finds each label set ready to look up.
+
+mod pack;
+
+use std::ops::Range;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::fault::{Excerpt, Fault};
+use super::{Event, Field, Growth, Keyword, Outcome, Phase, Rewriter, Type};
+
+/// How many errors and ignored fields a reply lists.
+const LISTED: usize = 20;
+
+#[derive(Debug, Default)]
+pub struct Batch {
+    text: Vec<u8>,
+    records: Vec<Record>,
+    victims: Vec<Victim>,
+    vetoes: Vec<Veto>,
+    amounts: Vec<(Span, f64)>,
+    rewriter: Rewriter,
+    pub rejected: u64,
+    pub errors: Vec<Rejection>,
+    pub ignored_fields: Vec<String>,
+}
+
+/// Why one event was not counted.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Rejection {
+    /// The event's position in the body, from 0.
+    pub index: u64,
+    /// Names the field, and what it may be.
+    pub message: String,
+}
+
+/// 96 bits that stand for an event's scheduler, type and id.
+pub type Fingerprint = [u8; 12];
+
+/// A stretch of one of a batch's buffers.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Span {
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    fn new(start: usize, end: usize) -> Span {
+        Span { start: start as u32, end: end as u32 }
+    }
+
+    fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+#[derive(Debug)]
+pub struct Record {
+    pub id: Option<Fingerprint>,
+    /// The key of scheduler, tenant and job.
+    names: Span,
+    scheduler_length: u16,
+    tenant_length: u16,
+    pub count: f64,
+    pub what: What,
+}
+
+#[derive(Debug)]
+pub enum What {
+    Preemption { victims: Span, time: Option<f64> },
+    SlotSearch { outcome: Outcome, tier: Span, duration: Option<f64> },
+    SlotValidation { outcome: Outcome },
+    Veto { phase: Phase, vetoes: Span },
+    OfferEvaluation(OfferEvaluation),
+    TaskFinished { resources: Span, runtime: f64 },
+    Sort { sorter: Span, dirty: bool, duration: f64 },
+    AllocationRun { duration: f64 },
+    Growth { victims: u32, lost: Span, ended: Span },
+}
+
+#[derive(Debug)]
+pub struct OfferEvaluation {
+    pub outcome: Outcome,
+    pub phase: Phase,
+    pub offers: Option<f64>,
+    pub duration: Option<f64>,
+    pub wait: Option<f64>,
+}
+
+#[derive(Debug)]
+pub struct Victim {
+    pub tenant: Span,
+    pub job: Span,
+    pub tier: Span,
+    pub task: Span,
+    pub resources: Span,
+    pub runtime: Option<f64>,
+    /// Has its default already: the runtime.
+    pub lost: Option<f64>,
+}
+
+#[derive(Debug)]
+pub struct Veto {
+    pub kind: Span,
+    /// The key of the two.
+    pub kind_and_reason: Span,
+    pub dynamic: bool,
+    pub first_of_kind: bool,
+}
+
+/// A record's names, and the keys that they begin.
+#[derive(Clone, Copy)]
+pub struct Names<'a> {
+    pub scheduler: &'a [u8],
+    pub tenant: &'a [u8],
+    pub job: &'a [u8],
+    pub tenant_key: &'a [u8],
+    pub job_key: &'a [u8],
+}
+
+impl Batch {
+    pub fn new(rewriter: Rewriter) -> Batch {
+        Batch { rewriter, ..Batch::default() }
+    }
+
+    /// Adds the event if it is valid, and notes why not otherwise.
+    #[inline]
+    pub fn push(&mut self, event: &Event<'_>) {
+        self.push_with(event.r#type, |batch| batch.pack(event));
+    }
+
+    pub fn push_growth(&mut self, growth: &Growth<'_>) {
+        self.push_with(None, |batch| batch.pack_growth(growth));
+    }
+
+    #[inline]
+    fn push_with(
+        &mut self,
+        r#type: Option<Type>,
+        pack: impl FnOnce(&mut Batch) -> Result<Record, Fault>,
+    ) {
+        let before = (self.text.len(), self.victims.len(), self.vetoes.len(), self.amounts.len());
+        match pack(self) {
+            Ok(record) => self.records.push(record),
+            Err(fault) => {
+                self.text.truncate(before.0);
+                self.victims.truncate(before.1);
+                self.vetoes.truncate(before.2);
+                self.amounts.truncate(before.3);
+                self.reject(&fault, r#type);
+            }
+        }
+    }
+
+    #[cold]
+    pub(super) fn reject(&mut self, fault: &Fault, r#type: Option<Type>) {
+        if self.errors.len() < LISTED {
+            let index = self.records.len() as u64 + self.rejected;
+            let prefix = r#type.map(|r#type| format!("{}: ", r#type.name())).unwrap_or_default();
+            self.errors.push(Rejection { index, message: prefix + &fault.describe(r#type) });
+        }
+        self.rejected += 1;
+    }
+
+    pub(super) fn note_ignored(&mut self, list: Option<Field>, key: &str) {
+        let is_listed = |listed: &String| match list {
+            Some(list) => {
+                listed.strip_prefix(list.name()).and_then(|rest| rest.strip_prefix('.'))
+                    == Some(key)
+            }
+            None => listed == key,
+        };
+        if self.ignored_fields.len() < LISTED && !self.ignored_fields.iter().any(is_listed) {
+            let prefix = list.map(|list| format!("{}.", list.name())).unwrap_or_default();
+            let path = format!("{prefix}{}", Excerpt(key));
+            if !self.ignored_fields.contains(&path) {
+                self.ignored_fields.push(path);
+            }
+        }
+    }
+
+    /// Makes room for what so much JSON usually holds, which saves growing by steps.
+    pub(super) fn expect_json(&mut self, bytes: usize) {
+        self.text.reserve(bytes / 2);
+        self.records.reserve(bytes / 100 + 1);
+    }
+
+    /// The memory in use.
+    pub fn bytes(&self) -> usize {
+        self.text.len()
+            + size_of_val(&*self.records)
+            + size_of_val(&*self.victims)
+            + size_of_val(&*self.vetoes)
+            + size_of_val(&*self.amounts)
+    }
+
+    pub fn records(&self) -> &[Record] {
+        &self.records
+    }
+
+    #[inline]
+    pub fn text(&self, span: Span) -> &[u8] {
+        &self.text[span.range()]
+    }
+
+    #[inline]
+    pub fn names(&self, record: &Record) -> Names<'_> {
+        let job_key = self.text(record.names);
+        let tenant_start = usize::from(record.scheduler_length) + 1;
+        let tenant_key = &job_key[..tenant_start + usize::from(record.tenant_length)];
+        Names {
+            scheduler: &job_key[..tenant_start - 1],
+            tenant: &tenant_key[tenant_start..],
+            job: &job_key[tenant_key.len() + 1..],
+            tenant_key,
+            job_key,
+        }
+    }
+
+    pub fn victims(&self, span: Span) -> &[Victim] {
+        &self.victims[span.range()]
+    }
+
+    pub fn vetoes(&self, span: Span) -> &[Veto] {
+        &self.vetoes[span.range()]
+    }
+
+    pub fn amounts(&self, span: Span) -> impl ExactSizeIterator<Item = (&[u8], f64)> + Clone {
+        self.amounts[span.range()].iter().map(|(name, amount)| (self.text(*name), *amount))
+    }
+}

@@ -1,0 +1,214 @@
+//! Checks an event field by field while copying it into a batch.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::{Batch, Fingerprint, OfferEvaluation, Record, Span, Veto, Victim, What};
+use crate::event::check::{self, Checked};
+use crate::event::fault::Fault;
+use crate::event::{self, Event, Field, Growth, Keyword, Resources, Type};
+use crate::key;
+
+/// The one kind of veto that is dynamic unless the event says otherwise.
+const DYNAMIC_KIND: &str = "limit_not_satisfied";
+
+impl Batch {
+    #[inline]
+    pub(super) fn pack(&mut self, event: &Event<'_>) -> Checked<Record> {
+        let r#type = check::required(Field::Type, event.r#type)?;
+        let (tenant, job) = match r#type {
+            Type::Sort | Type::AllocationRun => ("", ""),
+            Type::Preemption => (&*event.tenant, &*event.job),
+            _ => (&*event.tenant, check::required_name(Field::Job, &event.job)?),
+        };
+        let count = check::count(event.count)?;
+        let id = self.fingerprint(&event.scheduler, r#type, check::name(Field::Id, &event.id)?);
+        let what = self.pack_own_fields(event, r#type, count)?;
+        self.record([&event.scheduler, tenant, job], id, count, what)
+    }
+
+    pub(super) fn pack_growth(&mut self, growth: &Growth<'_>) -> Checked<Record> {
+        let job = check::required_name(Field::Job, &growth.job)?;
+        let what = What::Growth {
+            victims: growth.victims,
+            lost: self.pack_resources(&growth.lost, 1.0)?,
+            ended: self.pack_resources(&growth.ended, 1.0)?,
+        };
+        self.record([&growth.scheduler, &growth.tenant, job], None, 1.0, what)
+    }
+
+    #[inline]
+    fn record(
+        &mut self,
+        [scheduler, tenant, job]: [&str; 3],
+        id: Option<Fingerprint>,
+        count: f64,
+        what: What,
+    ) -> Checked<Record> {
+        let scheduler_length = check::name(Field::Scheduler, scheduler)?.len() as u16;
+        let tenant_length = check::name(Field::Tenant, tenant)?.len() as u16;
+        let job = self.rewriter.apply(check::name(Field::Job, job)?);
+        let names = self.key([scheduler, tenant, &job]);
+        Ok(Record { id, names, scheduler_length, tenant_length, count, what })
+    }
+
+    #[inline]
+    fn pack_own_fields(&mut self, event: &Event<'_>, r#type: Type, count: f64) -> Checked<What> {
+        let time = check::time(event.time)?;
+        let outcome = || check::outcome(event.outcome, r#type);
+        let duration = || check::seconds(Field::DurationSeconds, event.duration_seconds);
+        Ok(match r#type {
+            Type::Preemption => {
+                What::Preemption { victims: self.pack_victims(&event.victims, count)?, time }
+            }
+            Type::SlotSearch => What::SlotSearch {
+                outcome: outcome()?,
+                tier: self.key([check::name(Field::Tier, &event.tier)?]),
+                duration: duration()?,
+            },
+            Type::SlotValidation => What::SlotValidation { outcome: outcome()? },
+            Type::Veto => {
+                What::Veto { phase: event.phase, vetoes: self.pack_vetoes(&event.vetoes)? }
+            }
+            Type::OfferEvaluation => What::OfferEvaluation(OfferEvaluation {
+                outcome: outcome()?,
+                phase: event.phase,
+                offers: check::offers(event.offers_evaluated, count)?,
+                duration: duration()?,
+                wait: check::seconds(Field::WaitSeconds, event.wait_seconds)?,
+            }),
+            Type::TaskFinished => {
+                let resources = check::required(Field::Resources, event.resources.as_ref())?;
+                let runtime = check::seconds(Field::RuntimeSeconds, event.runtime_seconds)?;
+                let runtime = check::required(Field::RuntimeSeconds, runtime)?;
+                What::TaskFinished {
+                    resources: self.pack_resources(resources, runtime * count)?,
+                    runtime,
+                }
+            }
+            Type::Sort => What::Sort {
+                sorter: self.key([check::required_name(Field::Sorter, &event.sorter)?]),
+                dirty: event.dirty.unwrap_or(true),
+                duration: check::required(Field::DurationSeconds, duration()?)?,
+            },
+            Type::AllocationRun => What::AllocationRun {
+                duration: check::required(Field::DurationSeconds, duration()?)?,
+            },
+        })
+    }
+
+    fn pack_victims(&mut self, victims: &[event::Victim<'_>], count: f64) -> Checked<Span> {
+        check::required(Field::Victims, victims.first())?;
+        let start = self.victims.len();
+        for (position, victim) in victims.iter().enumerate() {
+            let packed = self.pack_victim(victim, count);
+            self.victims.push(packed.map_err(|fault| fault.in_item(Field::Victims, position))?);
+        }
+        Ok(Span::new(start, self.victims.len()))
+    }
+
+    fn pack_victim(&mut self, victim: &event::Victim<'_>, count: f64) -> Checked<Victim> {
+        let job = self.rewriter.apply(check::required_name(Field::Job, &victim.job)?);
+        let runtime = check::seconds(Field::RuntimeSeconds, victim.runtime_seconds)?;
+        let lost = check::seconds(Field::LostSeconds, victim.lost_seconds)?;
+        check::lost_within_runtime(lost, runtime)?;
+        let longest = runtime.or(lost).unwrap_or(0.0);
+        Ok(Victim {
+            tenant: self.key([check::name(Field::Tenant, &victim.tenant)?]),
+            job: self.key([&job]),
+            tier: self.key([check::name(Field::Tier, &victim.tier)?]),
+            task: self.key([check::name(Field::Task, &victim.task)?]),
+            resources: self.pack_resources(&victim.resources, longest * count)?,
+            runtime,
+            lost: lost.or(runtime),
+        })
+    }
+
+    #[inline]
+    fn pack_vetoes(&mut self, vetoes: &[event::Veto<'_>]) -> Checked<Span> {
+        check::required(Field::Vetoes, vetoes.first())?;
+        let start = self.vetoes.len();
+        for (position, veto) in vetoes.iter().enumerate() {
+            let packed = self.pack_veto(veto);
+            self.vetoes.push(packed.map_err(|fault| fault.in_item(Field::Vetoes, position))?);
+        }
+        let text = &self.text;
+        let kind = |veto: &Veto| &text[veto.kind.range()];
+        for_each_repeat(&mut self.vetoes[start..], kind, |veto| veto.first_of_kind = false);
+        Ok(Span::new(start, self.vetoes.len()))
+    }
+
+    #[inline]
+    fn pack_veto(&mut self, veto: &event::Veto<'_>) -> Checked<Veto> {
+        let kind = lower_case(check::required_name(Field::Kind, &veto.kind)?);
+        let kind_and_reason = self.key([&kind, check::name(Field::Reason, &veto.reason)?]);
+        Ok(Veto {
+            kind: Span { end: kind_and_reason.start + kind.len() as u32, ..kind_and_reason },
+            kind_and_reason,
+            dynamic: veto.dynamic.unwrap_or(kind == DYNAMIC_KIND),
+            first_of_kind: true,
+        })
+    }
+
+    fn pack_resources(&mut self, resources: &Resources<'_>, scale: f64) -> Checked<Span> {
+        let start = self.amounts.len();
+        for (name, amount) in resources {
+            check::resource(name, *amount, scale)?;
+            let name = self.key([name]);
+            self.amounts.push((name, *amount));
+        }
+        let (text, mut repeated) = (&self.text, None);
+        let name = |(name, _): &(Span, f64)| &text[name.range()];
+        for_each_repeat(&mut self.amounts[start..], name, |amount| repeated = Some(name(amount)));
+        match repeated {
+            Some(name) => Err(Fault::repeated(Field::Resources).in_resource(key::text(name))),
+            None => Ok(Span::new(start, self.amounts.len())),
+        }
+    }
+
+    #[inline]
+    fn key<const N: usize>(&mut self, names: [&str; N]) -> Span {
+        let start = self.text.len();
+        key::push(&mut self.text, names);
+        Span::new(start, self.text.len())
+    }
+
+    /// Stores hold these, so the recipe is part of the stored format.
+    #[inline]
+    fn fingerprint(&mut self, scheduler: &str, r#type: Type, id: &str) -> Option<Fingerprint> {
+        if id.is_empty() {
+            return None;
+        }
+        let scratch = self.key([scheduler, r#type.name(), id]);
+        let hash = xxh3_128(self.text(scratch)).to_le_bytes();
+        self.text.truncate(scratch.range().start);
+        hash.first_chunk().copied()
+    }
+}
+
+#[inline]
+fn lower_case(text: &str) -> Cow<'_, str> {
+    let may_change =
+        text.bytes().fold(false, |any, byte| any | byte.is_ascii_uppercase() | !byte.is_ascii());
+    if may_change { Cow::Owned(text.to_lowercase()) } else { Cow::Borrowed(text) }
+}
+
+/// Visits each item whose name an earlier item has too, in linear time however long the list.
+#[inline]
+fn for_each_repeat<'a, T>(
+    items: &mut [T],
+    name: impl Fn(&T) -> &'a [u8],
+    mut visit: impl FnMut(&mut T),
+) {
+    if items.len() > 8 {
+        let mut seen = HashSet::new();
+        return items.iter_mut().filter(|item| !seen.insert(name(item))).for_each(visit);
+    }
+    for position in 1..items.len() {
+        if items[..position].iter().any(|earlier| name(earlier) == name(&items[position])) {
+            visit(&mut items[position]);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The events that schedulers report: their shape, their JSON and their limits.
+//!
+//! Posted JSON ([`decode`]) and the sources both produce [`Event`]s, which borrow their text.
+//! [`Batch::push`] checks each one and packs it for counting.
+
+pub mod batch;
+mod check;
+mod decode;
+mod fault;
+mod field;
+mod lenient;
+mod rewrite;
+mod scalar;
+
+use std::borrow::Cow;
+
+pub use batch::{Batch, Rejection};
+pub use check::{MAX_COUNT, MAX_NAME_BYTES, MAX_SECONDS};
+pub use decode::{DecodeError, decode};
+pub use field::{Field, Fields};
+pub use rewrite::{RewriteRule, Rewriter};
+
+/// A name or an id. Empty means absent.
+pub type Text<'a> = Cow<'a, str>;
+
+/// Amounts by resource name.
+pub type Resources<'a> = Vec<(Text<'a>, f64)>;
+
+/// One event, with the fields of docs/events.md. [`Type::fields`] says which of them apply.
+#[derive(Clone, Debug, Default)]
+pub struct Event<'a> {
+    pub r#type: Option<Type>,
+    pub scheduler: Text<'a>,
+    pub tenant: Text<'a>,
+    pub job: Text<'a>,
+    pub id: Text<'a>,
+    pub count: Option<f64>,
+    /// Unix seconds.
+    pub time: Option<f64>,
+    pub victims: Vec<Victim<'a>>,
+    pub vetoes: Vec<Veto<'a>>,
+    pub outcome: Option<Outcome>,
+    pub phase: Phase,
+    pub tier: Text<'a>,
+    pub offers_evaluated: Option<f64>,
+    pub duration_seconds: Option<f64>,
+    pub wait_seconds: Option<f64>,
+    pub resources: Option<Resources<'a>>,
+    pub runtime_seconds: Option<f64>,
+    pub sorter: Text<'a>,
+    pub dirty: Option<bool>,
+}
+
+impl Event<'_> {
+    pub fn new(r#type: Type) -> Self {
+        Event { r#type: Some(r#type), ..Event::default() }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Victim<'a> {
+    pub tenant: Text<'a>,
+    pub job: Text<'a>,
+    pub tier: Text<'a>,
+    pub task: Text<'a>,
+    pub resources: Resources<'a>,
+    pub runtime_seconds: Option<f64>,
+    pub lost_seconds: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Veto<'a> {
+    pub kind: Text<'a>,
+    pub reason: Text<'a>,
+    pub dynamic: Option<bool>,
+}
+
+/// Growth of a job's running totals, from a scheduler that reports sums and no single tasks.
+#[derive(Clone, Debug, Default)]
+pub struct Growth<'a> {
+    pub scheduler: Text<'a>,
+    pub tenant: Text<'a>,
+    pub job: Text<'a>,
+    /// Tasks lost to an unknown preemptor, one decision each.
+    pub victims: u32,
+    /// Resource-seconds lost to preemption.
+    pub lost: Resources<'a>,
+    /// Resource-seconds used, the lost ones included.
+    pub ended: Resources<'a>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    Preemption,
+    SlotSearch,
+    SlotValidation,
+    Veto,
+    OfferEvaluation,
+    TaskFinished,
+    Sort,
+    AllocationRun,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Success,
+    Failed,
+    Assigned,
+    Unassigned,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Scheduling,
+    Preemption,
+}
+
+/// A closed set of words, read in any letter case.
+pub trait Keyword: Copy + PartialEq + 'static {
+    /// A value's first word is its name; later ones are other spellings.
+    const WORDS: &[(&str, Self)];
+
+    fn name(self) -> &'static str {
+        Self::WORDS.iter().find(|(_, value)| *value == self).map_or("", |(word, _)| word)
+    }
+
+    #[inline]
+    fn parse(text: &str) -> Option<Self> {
+        let words = || Self::WORDS.iter();
+        let exact = words().find(|(word, _)| *word == text);
+        exact
+            .or_else(|| words().find(|(word, _)| word.eq_ignore_ascii_case(text)))
+            .map(|found| found.1)
+    }
+}
+
+impl Keyword for Type {
+    const WORDS: &[(&str, Self)] = &[
+        ("preemption", Type::Preemption),
+        ("slot_search", Type::SlotSearch),
+        ("slot_validation", Type::SlotValidation),
+        ("veto", Type::Veto),
+        ("offer_evaluation", Type::OfferEvaluation),
+        ("task_finished", Type::TaskFinished),
+        ("sort", Type::Sort),
+        ("allocation_run", Type::AllocationRun),
+    ];
+}
+
+impl Keyword for Outcome {
+    const WORDS: &[(&str, Self)] = &[
+        ("success", Outcome::Success),
+        ("failed", Outcome::Failed),
+        ("assigned", Outcome::Assigned),
+        ("unassigned", Outcome::Unassigned),
+        ("successful", Outcome::Success),
+    ];
+}
+
+impl Keyword for Phase {
+    const WORDS: &[(&str, Self)] =
+        &[("scheduling", Phase::Scheduling), ("preemption", Phase::Preemption)];
+}

@@ -1,0 +1,127 @@
+//! Reading a posted body, within the limits on its size, its pace and the shared memory.
+
+use std::io::{self, Read};
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::http::{HeaderMap, header};
+use http_body_util::BodyExt;
+use tokio::time::{Instant, timeout_at};
+
+use super::{App, Reason, Refusal};
+use crate::ingest::Reservation;
+
+const MAX_BYTES: usize = 64 << 20;
+/// Up to this size, decoding takes less time than handing the body to another thread is worth.
+const INLINE_BYTES: usize = 256 << 10;
+/// Past the first timeout, a body must keep up this many bytes a second.
+const SLOWEST_PACE: f64 = 64e3;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Encoding {
+    Plain,
+    Gzip,
+    Zstd,
+}
+
+/// Reads and inflates the body, and calls `decode` on it. The reservation covers the body by then,
+/// and `decode` grows it to cover what it builds.
+pub(super) async fn decode<T: Send + 'static>(
+    app: &App,
+    headers: &HeaderMap,
+    body: Body,
+    decode: impl FnOnce(&[u8], &mut Reservation) -> Result<T, Refusal> + Send + 'static,
+) -> Result<(T, Reservation), Refusal> {
+    let encoding = encoding(headers)?;
+    let mut reservation = app.budget.reservation();
+    let bytes = receive(body, &mut reservation, app.timeout).await?;
+    let is_light = encoding == Encoding::Plain && bytes.len() <= INLINE_BYTES;
+    let work = move || {
+        let bytes = inflate(bytes, encoding, &mut reservation)?;
+        Ok((decode(&bytes, &mut reservation)?, reservation))
+    };
+    if is_light {
+        return work();
+    }
+    let turn = app.decoders.clone().acquire_owned().await;
+    let done = tokio::task::spawn_blocking(move || (work(), turn).0).await;
+    done.map_err(|_| Reason::Overloaded.because("decoding was cut short; nothing was counted"))?
+}
+
+fn encoding(headers: &HeaderMap) -> Result<Encoding, Refusal> {
+    let Some(name) = headers.get(header::CONTENT_ENCODING) else { return Ok(Encoding::Plain) };
+    match name.as_bytes().to_ascii_lowercase().as_slice() {
+        b"" | b"identity" => Ok(Encoding::Plain),
+        b"gzip" | b"x-gzip" => Ok(Encoding::Gzip),
+        b"zstd" => Ok(Encoding::Zstd),
+        _ => Err(Reason::UnknownEncoding
+            .because(format_args!("Content-Encoding is {name:?}; it may be gzip or zstd"))),
+    }
+}
+
+fn within_limit(bytes: usize, when: &str) -> Result<usize, Refusal> {
+    match bytes {
+        ..=MAX_BYTES => Ok(bytes),
+        _ => Err(Reason::TooLarge
+            .because(format_args!("the body is over 64 MiB{when}; send it in smaller parts"))),
+    }
+}
+
+async fn receive(
+    mut body: Body,
+    reservation: &mut Reservation,
+    timeout: Duration,
+) -> Result<Vec<u8>, Refusal> {
+    let announced = within_limit(body.size_hint().lower().try_into().unwrap_or(usize::MAX), "")?;
+    // Memory that is never written to costs nothing, so only what arrives is charged.
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(announced).map_err(|_| crate::ingest::Shortage::Busy)?;
+    let started = Instant::now();
+    let mut deadline = started + timeout;
+    while !body.is_end_stream() {
+        let frame = timeout_at(deadline, body.frame()).await;
+        let Some(frame) = frame.map_err(|_| {
+            Reason::TooSlow.because("the body came too slowly; nothing was counted")
+        })?
+        else {
+            break;
+        };
+        let frame = frame.map_err(|error| {
+            Reason::BadBody.because(format_args!("the body was cut short: {error}"))
+        })?;
+        let data = frame.into_data().unwrap_or_default();
+        reservation.grow_to(within_limit(bytes.len() + data.len(), "")?)?;
+        bytes.extend_from_slice(&data);
+        let earned = started + Duration::from_secs_f64(bytes.len() as f64 / SLOWEST_PACE);
+        deadline = earned.min(Instant::now()) + timeout;
+    }
+    Ok(bytes)
+}
+
+fn inflate(
+    packed: Vec<u8>,
+    encoding: Encoding,
+    reservation: &mut Reservation,
+) -> Result<Vec<u8>, Refusal> {
+    const STEP: usize = 256 << 10;
+    let broken = |name| {
+        move |error: io::Error| {
+            Reason::BadBody.because(format_args!("the body is not valid {name}: {error}"))
+        }
+    };
+    // A zstd frame may ask for a window as large as all that it inflates to.
+    let (name, copies, mut reader): (_, _, Box<dyn Read>) = match encoding {
+        Encoding::Plain => return Ok(packed),
+        Encoding::Gzip => ("gzip", 1, Box::new(flate2::bufread::MultiGzDecoder::new(&packed[..]))),
+        Encoding::Zstd => {
+            ("zstd", 2, Box::new(zstd::Decoder::with_buffer(&packed[..]).map_err(broken("zstd"))?))
+        }
+    };
+    let mut bytes = Vec::with_capacity(STEP.min(16 * packed.len()));
+    while reader.by_ref().take(STEP as u64).read_to_end(&mut bytes).map_err(broken(name))? > 0 {
+        reservation
+            .grow_to(packed.len() + copies * within_limit(bytes.len(), " once inflated")?)?;
+    }
+    reservation.shrink_to(bytes.len());
+    Ok(bytes)
+}

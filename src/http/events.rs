@@ -1,0 +1,87 @@
+//! `POST /api/v1/events`.
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::access::MayPost;
+use super::{App, Reason, Refusal, body};
+use crate::event::{self, Batch, DecodeError, Rejection};
+use crate::ingest::{self, Reservation, Submission};
+use crate::state::Lane;
+
+/// What became of a post. The three numbers count objects, whatever their `count`.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Reply {
+    /// Events that were counted and stored.
+    pub accepted: u64,
+    /// Events that were counted before, by their `id` or the request's `Idempotency-Key`.
+    pub duplicates: u64,
+    /// Invalid events.
+    pub rejected: u64,
+    /// Why, for the first 20 invalid events.
+    pub errors: Vec<Rejection>,
+    /// The first 20 fields that meant nothing where they stood.
+    pub ignored_fields: Vec<String>,
+    /// Why the request was refused as a whole, if it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+pub(super) async fn post(_: MayPost, State(app): State<App>, request: Request) -> Response {
+    match take(&app, request).await {
+        Ok(reply) if reply.rejected > 0 && reply.accepted + reply.duplicates == 0 => {
+            Reason::BadBody.respond(Json(reply))
+        }
+        Ok(reply) => Json(reply).into_response(),
+        Err(Refusal { reason, message }) => {
+            reason.respond(Json(Reply { error: Some(message), ..Reply::default() }))
+        }
+    }
+}
+
+async fn take(app: &App, request: Request) -> Result<Reply, Refusal> {
+    let (head, body) = request.into_parts();
+    let key = head.headers.get("idempotency-key").filter(|key| !key.is_empty()).cloned();
+    let mut batch = app.ingest.batch();
+    let decoded = body::decode(app, &head.headers, body, move |json, reservation| {
+        decode(json, &mut batch, reservation)?;
+        Ok((batch, key.map(|key| ingest::idempotency_fingerprint(key.as_bytes(), json))))
+    });
+    let ((mut batch, idempotency_key), mut reservation) = decoded.await?;
+    // The headers point into the connection's buffer, which can be reused once they are gone.
+    drop(head);
+    reservation.shrink_to(batch.bytes());
+
+    let mut reply = Reply {
+        rejected: batch.rejected,
+        errors: std::mem::take(&mut batch.errors),
+        ignored_fields: std::mem::take(&mut batch.ignored_fields),
+        ..Reply::default()
+    };
+    if batch.records().is_empty() {
+        app.api_metrics.rejected.inc_by(batch.rejected);
+    } else {
+        let submission = Submission::new(batch, app.api_metrics.clone(), Lane::PostedIds);
+        let receipt = app
+            .ingest
+            .submit(Submission { idempotency_key, reservation: Some(reservation), ..submission })
+            .await?;
+        (reply.accepted, reply.duplicates) = (receipt.accepted, receipt.duplicates);
+    }
+    Ok(reply)
+}
+
+fn decode(json: &[u8], batch: &mut Batch, reservation: &mut Reservation) -> Result<(), Refusal> {
+    let mut shortage = None;
+    let mut has_room = |bytes| {
+        shortage = reservation.grow_to(json.len() + bytes).err();
+        shortage.is_none()
+    };
+    event::decode(json, batch, &mut has_room).map_err(|error| match (error, shortage) {
+        (DecodeError::NoRoom, Some(shortage)) => shortage.into(),
+        (error, _) => Reason::BadBody.because(error),
+    })
+}

@@ -1,0 +1,114 @@
+//! The HTTP interface: its routes, and what they share.
+
+mod access;
+mod body;
+mod events;
+mod refusal;
+mod reports;
+mod schedulers;
+mod scrape;
+mod server;
+mod tls;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{Method, Uri};
+use axum::routing::{get, post};
+use parking_lot::RwLock;
+use tokio::sync::Semaphore;
+
+pub use access::Access;
+pub use events::Reply;
+use refusal::{Reason, Refusal};
+pub use server::{listen, serve};
+
+use crate::ingest::{Budget, Ingest};
+use crate::telemetry::SourceMetrics;
+
+const ROUTES: &str = "POST /api/v1/events, GET /metrics, GET /-/healthy and GET /-/ready";
+
+/// A handler says who may call it by taking [`access::MayPost`] or [`access::MayRead`].
+fn router(app: App) -> Router {
+    Router::new()
+        .route("/api/v1/events", post(events::post))
+        .route("/metrics", get(scrape::get))
+        .merge(schedulers::routes(&app))
+        .merge(reports::routes())
+        .route("/-/healthy", get(async || "healthy\n"))
+        .route("/-/ready", get(ready))
+        .fallback(async |uri: Uri| {
+            Reason::NotFound
+                .because(format!("there is nothing at {}; the routes are {ROUTES}", uri.path()))
+        })
+        .method_not_allowed_fallback(async |method: Method, uri: Uri| {
+            Reason::WrongMethod
+                .because(format!("{} does not take {method}; the routes are {ROUTES}", uri.path()))
+        })
+        .with_state(app)
+}
+
+async fn ready(State(app): State<App>) -> (axum::http::StatusCode, &'static str) {
+    match app.ingest.telemetry.store_up.get() {
+        0 => (axum::http::StatusCode::SERVICE_UNAVAILABLE, "not ready: the store cannot write\n"),
+        _ => (axum::http::StatusCode::OK, "ready\n"),
+    }
+}
+
+#[derive(Clone)]
+pub struct App(Arc<Parts>);
+
+pub struct Parts {
+    pub ingest: Ingest,
+    access: RwLock<Arc<Access>>,
+    /// For idle connections, stalled senders and stalled readers.
+    timeout: Duration,
+    budget: Budget,
+    /// One for each core, for bodies that are too much work for a connection's own thread.
+    decoders: Arc<Semaphore>,
+    compressors: Arc<Semaphore>,
+    api_metrics: Arc<SourceMetrics>,
+}
+
+impl std::ops::Deref for App {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+impl App {
+    pub fn new(ingest: Ingest, access: Access, timeout: Duration) -> App {
+        // They start at 0, so that increase() sees the first refusal.
+        for reason in Reason::ALL {
+            ingest.telemetry.refused_requests.with_label_values(&[reason.name()]);
+        }
+        App(Arc::new(Parts {
+            api_metrics: ingest.source_metrics("api"),
+            ingest,
+            access: RwLock::new(Arc::new(access)),
+            timeout,
+            budget: Budget::default(),
+            decoders: Arc::new(Semaphore::new(
+                std::thread::available_parallelism().map_or(1, usize::from),
+            )),
+            compressors: Arc::new(Semaphore::new(scrape::MAX_COMPRESSORS)),
+        }))
+    }
+
+    pub fn access(&self) -> Arc<Access> {
+        self.access.read().clone()
+    }
+
+    pub fn replace_access(&self, access: Access) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            access.scheme() == self.access().scheme(),
+            "turning TLS on or off needs a restart"
+        );
+        *self.access.write() = Arc::new(access);
+        Ok(())
+    }
+}

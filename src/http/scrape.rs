@@ -1,0 +1,118 @@
+//! `GET /metrics`, streamed in pieces so that it never holds the lock or a thread for long.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, HeaderValue, Method, header};
+use axum::response::{IntoResponse, Response};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::App;
+use super::access::MayRead;
+use crate::metrics::Scrape;
+use crate::time::Time;
+
+/// Each takes some 400 kB. A scrape that finds none free is sent plain.
+pub(super) const MAX_COMPRESSORS: usize = 64;
+const PIECE_BYTES: usize = 60 << 10;
+/// A scrape goes ahead after this long, even if a stalled disk has not stored its hold.
+const STORE_PATIENCE: Duration = Duration::from_secs(1);
+
+pub(super) async fn get(
+    _: MayRead,
+    State(app): State<App>,
+    method: Method,
+    headers: HeaderMap,
+) -> Response {
+    let is_scraper =
+        method == Method::GET && headers.contains_key("x-prometheus-scrape-timeout-seconds");
+    if is_scraper {
+        start_holds(&app).await;
+    }
+    let permit =
+        accepts_gzip(&headers).then(|| app.compressors.clone().try_acquire_owned().ok()).flatten();
+    let mut response = [
+        (header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8"),
+        (header::VARY, "accept-encoding"),
+        (header::CACHE_CONTROL, "no-store"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ]
+    .into_response();
+    if permit.is_some() {
+        response.headers_mut().insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+    }
+    let pieces = Pieces {
+        scrape: begin(&app, is_scraper),
+        gzip: permit.map(|permit| (GzEncoder::new(Vec::new(), Compression::fast()), permit)),
+        app,
+    };
+    *response.body_mut() =
+        Body::from_stream(futures_util::stream::try_unfold(Some(pieces), async |pieces| {
+            let Some(mut pieces) = pieces else { return io::Result::Ok(None) };
+            // Posts on this thread go between the pieces.
+            tokio::task::yield_now().await;
+            let (piece, has_more) = pieces.next()?;
+            Ok(Some((piece, has_more.then_some(pieces))))
+        }));
+    response
+}
+
+async fn start_holds(app: &App) {
+    let now = Time::now();
+    let showing = {
+        let table = &mut app.ingest.state.write().table;
+        table.holds.note_scrape(now);
+        table.holds.showing(table.published_below(), now)
+    };
+    if let Some(showing) = showing {
+        let _ = tokio::time::timeout(STORE_PATIENCE, app.ingest.show(showing)).await;
+    }
+}
+
+fn begin(app: &App, is_scraper: bool) -> Scrape {
+    let (table, telemetry) = (&app.ingest.state.read().table, &app.ingest.telemetry);
+    telemetry.series.set(table.lines() as i64);
+    telemetry.series_limit.set(table.limits().max_series as i64);
+    telemetry.held_series.set(table.held_lines() as i64);
+    telemetry.overflow_series.set(table.overflow_lines() as i64);
+    telemetry.request_bytes.set(app.budget.used() as i64);
+    Scrape::new(table, is_scraper)
+}
+
+struct Pieces {
+    app: App,
+    scrape: Scrape,
+    gzip: Option<(GzEncoder<Vec<u8>>, OwnedSemaphorePermit)>,
+}
+
+impl Pieces {
+    /// Also returns whether more are to come.
+    fn next(&mut self) -> io::Result<(Vec<u8>, bool)> {
+        let mut text = Vec::with_capacity(PIECE_BYTES + (4 << 10));
+        let has_more =
+            self.scrape.write(&self.app.ingest.state.read().table, &mut text, PIECE_BYTES);
+        if !has_more {
+            text.extend_from_slice(self.app.ingest.telemetry.render().as_bytes());
+        }
+        let Some((gzip, _)) = &mut self.gzip else { return Ok((text, has_more)) };
+        gzip.write_all(&text)?;
+        if !has_more {
+            gzip.try_finish()?;
+        }
+        Ok((std::mem::take(gzip.get_mut()), has_more))
+    }
+}
+
+fn accepts_gzip(headers: &HeaderMap) -> bool {
+    let offers =
+        headers.get_all(header::ACCEPT_ENCODING).iter().filter_map(|value| value.to_str().ok());
+    offers.flat_map(|list| list.split(',')).any(|offer| {
+        let (name, weight) = offer.split_once(';').unwrap_or((offer, ""));
+        let weight = weight.trim().strip_prefix("q=").and_then(|weight| weight.parse::<f32>().ok());
+        name.trim().eq_ignore_ascii_case("gzip") && weight != Some(0.0)
+    })
+}

@@ -1,0 +1,84 @@
+//! The loop that feeds the keeper: it gathers requests into groups and answers them.
+//!
+//! It is a task, and only the commit itself goes to a thread. So a whole group crosses between
+//! threads once, and its replies wake their connections without a system call.
+
+use std::time::Duration;
+
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::task::{JoinError, spawn_blocking};
+use tokio::time::{Instant, sleep_until};
+
+use super::{Keeper, Request};
+use crate::time::Time;
+
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
+/// Between the steps of a checkpoint or of a large expiry.
+const BUSY_INTERVAL: Duration = Duration::from_millis(5);
+
+pub(super) async fn run(
+    keeper: Keeper,
+    mut queue: UnboundedReceiver<Request>,
+) -> Result<(), JoinError> {
+    let mut keeper = Box::new(keeper);
+    let mut upkeep_due = std::pin::pin!(sleep_until(Instant::now()));
+    let mut requests = Vec::new();
+    let mut is_stopping = false;
+    while !is_stopping {
+        tokio::select! {
+            biased;
+            () = &mut upkeep_due => {
+                let has_more;
+                (keeper, has_more) = on_thread(keeper, |keeper| keeper.upkeep(Time::now())).await?;
+                upkeep_due.as_mut().reset(Instant::now() + if has_more { BUSY_INTERVAL } else { UPKEEP_INTERVAL });
+                continue;
+            }
+            received = queue.recv_many(&mut requests, usize::MAX) => is_stopping = received == 0,
+        }
+        // Lets the connections that are readable now join this group.
+        tokio::task::yield_now().await;
+        requests.extend(std::iter::from_fn(|| queue.try_recv().ok()));
+
+        let (mut submissions, mut replies, mut showing, mut scrapes) =
+            (vec![], vec![], None, vec![]);
+        for request in requests.drain(..) {
+            match request {
+                Request::Count(submission, reply) => {
+                    submissions.push(submission);
+                    replies.push(reply);
+                }
+                Request::Show(shown, reply) => {
+                    showing =
+                        showing.into_iter().chain([shown]).max_by_key(|showing| showing.below);
+                    scrapes.push(reply);
+                }
+                Request::Stop => is_stopping = true,
+            }
+        }
+        let was_checkpointing = keeper.is_checkpointing();
+        let commit = move |keeper: &mut Keeper| {
+            (keeper.commit(&submissions, showing, Time::now()), submissions)
+        };
+        let results;
+        (keeper, (results, _)) = on_thread(keeper, commit).await?;
+        for (reply, result) in replies.into_iter().zip(results) {
+            let _ = reply.send(result);
+        }
+        scrapes.into_iter().for_each(|reply| _ = reply.send(()));
+        if keeper.is_checkpointing() && !was_checkpointing {
+            upkeep_due.as_mut().reset(Instant::now() + BUSY_INTERVAL);
+        }
+    }
+    on_thread(keeper, |keeper| keeper.close(Time::now())).await.map(drop)
+}
+
+async fn on_thread<T: Send + 'static>(
+    mut keeper: Box<Keeper>,
+    work: impl FnOnce(&mut Keeper) -> T + Send + 'static,
+) -> Result<(Box<Keeper>, T), JoinError> {
+    spawn_blocking(move || {
+        let result = work(&mut keeper);
+        (keeper, result)
+    })
+    .await
+}

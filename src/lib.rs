@@ -1,0 +1,22 @@
+//! Prometheus metrics for cluster schedulers. The product is the binary; this library has no
+//! stable interface. docs/architecture.md follows an event through the modules:
+//!
+//! [`http`] or [`source`] → [`event`] → [`ingest`] → [`metrics`] and [`state`] → [`store`],
+//! and out again through [`metrics`] and [`http`].
+
+pub mod cli;
+pub mod config;
+mod daemon;
+pub mod event;
+pub mod http;
+pub mod ingest;
+mod key;
+mod logging;
+pub mod metrics;
+pub mod report;
+mod send;
+pub mod source;
+pub mod state;
+pub mod store;
+pub mod telemetry;
+pub mod time;

@@ -1,0 +1,153 @@
+//! The series of one family, side by side, in the order that a scrape writes them.
+
+use super::Family;
+
+/// A family and a slot in its column, in 31 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SeriesId(u32);
+
+const FAMILY_BITS: u32 = 6;
+const _: () = assert!(Family::ALL.len() <= 1 << FAMILY_BITS);
+
+impl SeriesId {
+    pub(super) fn new(family: Family, slot: usize) -> SeriesId {
+        SeriesId((slot as u32) << FAMILY_BITS | family as u32)
+    }
+
+    pub fn to_bits(self) -> u32 {
+        self.0
+    }
+
+    /// `families` is the catalogue of the version that wrote the bits.
+    pub fn from_bits(bits: u32, families: &[Family]) -> Option<SeriesId> {
+        let stored = SeriesId(bits);
+        let family = families.get(stored.column()).filter(|_| bits < 1 << 31)?;
+        Some(SeriesId::new(*family, stored.slot()))
+    }
+
+    #[inline]
+    pub(super) fn column(self) -> usize {
+        (self.0 & ((1 << FAMILY_BITS) - 1)) as usize
+    }
+
+    #[inline]
+    pub(super) fn slot(self) -> usize {
+        (self.0 >> FAMILY_BITS) as usize
+    }
+
+    pub fn family(self) -> Family {
+        Family::ALL[self.column()]
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Series {
+    /// Its place in the order of births, which decides who may see it and whether it is held.
+    pub serial: u64,
+    pub row: u32,
+    pub detail: u32,
+    /// Unix seconds.
+    pub created: u32,
+    /// Whether it takes the room that is set aside for overflow.
+    pub overflow: bool,
+}
+
+impl Series {
+    /// Its serial is one that nobody may see.
+    const VACANT: Series =
+        Series { serial: u64::MAX, row: 0, detail: 0, created: 0, overflow: false };
+
+    pub fn is_vacant(&self) -> bool {
+        self.serial == Series::VACANT.serial
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Column {
+    /// A histogram's bounds; none for a counter.
+    pub bounds: Vec<f64>,
+    pub series: Vec<Series>,
+    /// When each series was last added to, in Unix seconds.
+    pub touched: Vec<u32>,
+    /// A counter has one cell. A histogram has one for each bucket (not cumulative), then its sum.
+    values: Vec<f64>,
+    vacant: Vec<u32>,
+}
+
+impl Column {
+    pub fn new(bounds: &[f64]) -> Column {
+        Column { bounds: bounds.to_vec(), ..Column::default() }
+    }
+
+    #[inline]
+    pub fn width(&self) -> usize {
+        if self.bounds.is_empty() { 1 } else { self.bounds.len() + 2 }
+    }
+
+    /// The lines that one series takes in a scrape.
+    pub fn lines(&self) -> usize {
+        if self.bounds.is_empty() { 1 } else { self.bounds.len() + 3 }
+    }
+
+    #[inline]
+    pub fn bucket_of(&self, value: f64) -> usize {
+        self.bounds.partition_point(|bound| *bound < value)
+    }
+
+    #[inline]
+    pub fn cells(&self, slot: usize) -> &[f64] {
+        &self.values[slot * self.width()..][..self.width()]
+    }
+
+    #[inline]
+    pub fn cells_mut(&mut self, slot: usize) -> &mut [f64] {
+        let width = self.width();
+        &mut self.values[slot * width..][..width]
+    }
+
+    pub fn get(&self, slot: usize) -> Option<&Series> {
+        self.series.get(slot).filter(|series| !series.is_vacant())
+    }
+
+    pub fn next_slot(&mut self) -> usize {
+        self.vacant.pop().map_or(self.series.len(), |slot| slot as usize)
+    }
+
+    pub fn put(&mut self, slot: usize, series: Series) {
+        if slot >= self.series.len() {
+            self.series.resize(slot + 1, Series::VACANT);
+            self.touched.resize(slot + 1, 0);
+            self.values.resize((slot + 1) * self.width(), 0.0);
+        }
+        self.series[slot] = series;
+        self.touched[slot] = series.created;
+    }
+
+    pub fn take(&mut self, slot: usize) -> Series {
+        self.cells_mut(slot).fill(0.0);
+        self.vacant.push(slot as u32);
+        std::mem::replace(&mut self.series[slot], Series::VACANT)
+    }
+
+    /// Needed after a restore, which puts series where the store says.
+    pub fn find_vacant_slots(&mut self) {
+        let slots = (0..self.series.len() as u32).rev();
+        self.vacant = slots.filter(|slot| self.series[*slot as usize].is_vacant()).collect();
+    }
+
+    /// Moves each bucket's count to the first new bucket that surely holds its observations.
+    /// The count, the sum and the line of every bound that stays are unchanged.
+    pub fn set_bounds(&mut self, bounds: &[f64]) {
+        let (old_width, old_values) = (self.width(), std::mem::take(&mut self.values));
+        let old_bounds = std::mem::replace(&mut self.bounds, bounds.to_vec());
+        let uppers = old_bounds.iter().chain([&f64::INFINITY]);
+        let sum = self.width() - 1;
+        let targets: Vec<usize> = uppers.map(|upper| self.bucket_of(*upper)).chain([sum]).collect();
+        self.values = vec![0.0; self.series.len() * self.width()];
+        for (slot, old_cells) in old_values.chunks(old_width).enumerate() {
+            for (value, target) in old_cells.iter().zip(&targets) {
+                self.cells_mut(slot)[*target] += value;
+            }
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Where a new label set is counted: in a series of its own, or past the limit in one with some
+//! labels folded into `(other)`. The labels fold one at a time, and each step may use more of the
+//! overflow room than the one before, so a flood at one step leaves room for the next.
+
+use std::cmp::Reverse;
+
+use super::column::Series;
+use super::label::USUAL_RESOURCES;
+use super::room::{Claim, Pool};
+use super::tally::Detail;
+use super::{Label, OTHER, Scope, SeriesId, Tally};
+use crate::key;
+
+/// With fewer values than this, a label is not what grows.
+const GROWING: usize = 8;
+/// The lines that series with every label folded can come to, with the default buckets.
+const FULLY_FOLDED_LINES: usize = 256;
+
+/// The numbers of a series' row and detail.
+type Place = (u32, u32);
+
+impl Tally<'_> {
+    pub(super) fn place(&mut self, row_key: &[u8], detail: Detail<'_>) -> Option<Place> {
+        let limit = self.table.limits.max_series;
+        if detail.family.spec().scope == Scope::Pair {
+            return self.place_pair(row_key, detail, limit / 4);
+        }
+        self.place_in(false, row_key, detail, |pool, claim| pool.has_fair_room(claim, limit))
+            .or_else(|| self.place_folded(row_key, detail, limit / 10))
+    }
+
+    /// A pair that is listed may go a little past the limit, so that it has all its resources.
+    fn place_pair(&mut self, row_key: &[u8], detail: Detail<'_>, limit: usize) -> Option<Place> {
+        let is_listed = self.table.find_row(Scope::Pair, row_key).is_some();
+        self.place_in(false, row_key, detail, |pool, claim| match is_listed {
+            true => pool.has_room(claim, limit + limit / 10),
+            false => pool.has_fair_room(claim, limit),
+        })
+    }
+
+    fn place_folded(&mut self, row_key: &[u8], detail: Detail<'_>, room: usize) -> Option<Place> {
+        let spec = detail.family.spec();
+        let labels = || spec.scope.labels().iter().copied().chain(spec.free_labels());
+        let variety = |label: &Label| self.table.distinct_values(*label);
+        let mut order: Vec<Label> = labels().filter(|label| variety(label) >= GROWING).collect();
+        order.sort_by_key(|label| Reverse(variety(label)));
+        order.insert(0, Label::JobName);
+
+        let room = room - FULLY_FOLDED_LINES.min(room / 4);
+        for steps in 1..=order.len() {
+            let folds = |label, value: &[u8]| !value.is_empty() && order[..steps].contains(&label);
+            let place =
+                self.place_with(row_key, detail, folds, |pool, claim| match steps == order.len() {
+                    true => pool.has_room(claim, room),
+                    false => pool.has_fair_room(claim, room - (room >> steps)),
+                });
+            if place.is_some() {
+                return place;
+            }
+        }
+        self.place_with(row_key, detail, |_, _| true, |_, _| true)
+    }
+
+    /// Tries the overflow room, with the labels that `folds` picks replaced.
+    fn place_with(
+        &mut self,
+        row_key: &[u8],
+        detail: Detail<'_>,
+        folds: impl Fn(Label, &[u8]) -> bool,
+        fits: impl Fn(&Pool, Claim) -> bool,
+    ) -> Option<Place> {
+        let spec = detail.family.spec();
+        let fold = |(label, value)| {
+            let is_usual = label == Label::Resource && USUAL_RESOURCES.contains(&key::text(value));
+            if folds(label, value) && !is_usual { OTHER.as_bytes() } else { value }
+        };
+        let mut keys = std::mem::take(&mut self.scratch);
+        keys.clear();
+        key::push(
+            &mut keys,
+            spec.scope.labels().iter().copied().zip(key::split(row_key)).map(fold),
+        );
+        let row_length = keys.len();
+        key::push(&mut keys, spec.free_labels().zip(key::split(detail.key)).map(fold));
+        let (folded_row, folded_detail) = keys.split_at(row_length);
+        let place = self.place_in(true, folded_row, Detail { key: folded_detail, ..detail }, fits);
+        self.folded |= place.is_some() && (folded_row, folded_detail) != (row_key, detail.key);
+        self.scratch = keys;
+        place
+    }
+
+    /// The series with just these labels, made now if it fits.
+    fn place_in(
+        &mut self,
+        overflow: bool,
+        row_key: &[u8],
+        detail: Detail<'_>,
+        fits: impl Fn(&Pool, Claim) -> bool,
+    ) -> Option<Place> {
+        let table = &mut *self.table;
+        if let Some(place) = table.find(row_key, detail) {
+            return Some(place);
+        }
+        let claim = table.claim(detail.family, row_key);
+        if !fits(table.pool(detail.family, overflow), claim) {
+            return None;
+        }
+        let id = SeriesId::new(detail.family, table.columns[detail.family as usize].next_slot());
+        let (serial, created) = (table.next_serial, self.now.seconds());
+        let series = table.insert(
+            id,
+            row_key,
+            detail,
+            Series { serial, created, overflow, row: 0, detail: 0 },
+        );
+        table.next_serial += 1;
+        table.pending.born.push(id);
+        Some((series.row, series.detail))
+    }
+}

@@ -1,0 +1,112 @@
+//! Label sets, each kept once, numbered, and escaped once.
+
+use std::hash::{BuildHasher, Hasher};
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+/// Finds a label set by all of its bytes, never by a hash alone.
+#[derive(Default)]
+pub(super) struct Names<T> {
+    index: HashTable<u32>,
+    slots: Vec<Name<T>>,
+    vacant: Vec<u32>,
+    hasher: RandomState,
+}
+
+#[derive(Default)]
+pub(super) struct Name<T> {
+    /// Tells apart equal keys that mean different things.
+    tag: u32,
+    key_length: u32,
+    /// The key, then its labels as the exposition writes them.
+    bytes: Box<[u8]>,
+    pub data: T,
+}
+
+impl<T> Name<T> {
+    #[inline]
+    pub fn key(&self) -> &[u8] {
+        &self.bytes[..self.key_length as usize]
+    }
+
+    /// `name="value",` for each label that is not empty.
+    #[inline]
+    pub fn rendered(&self) -> &[u8] {
+        &self.bytes[self.key_length as usize..]
+    }
+}
+
+#[inline]
+fn hash(hasher: &RandomState, tag: u32, key: &[u8]) -> u64 {
+    let mut hasher = hasher.build_hasher();
+    hasher.write(key);
+    hasher.write_u32(tag);
+    hasher.finish()
+}
+
+impl<T: Default> Names<T> {
+    #[inline]
+    pub fn find(&self, tag: u32, key: &[u8]) -> Option<u32> {
+        let matches = |number: &u32| self[*number].tag == tag && self[*number].key() == key;
+        self.index.find(hash(&self.hasher, tag, key), matches).copied()
+    }
+
+    /// The key must be new.
+    pub fn insert<'a>(
+        &mut self,
+        tag: u32,
+        key: &[u8],
+        labels: impl Iterator<Item = (super::Label, &'a [u8])>,
+        data: T,
+    ) -> u32 {
+        let mut bytes = Vec::with_capacity(2 * key.len() + 64);
+        bytes.extend_from_slice(key);
+        labels.for_each(|(label, value)| {
+            super::exposition::write_label(&mut bytes, label.name(), value)
+        });
+        let number = self.vacant.pop().unwrap_or_else(|| {
+            self.slots.push(Name::default());
+            self.slots.len() as u32 - 1
+        });
+        self[number] = Name { tag, key_length: key.len() as u32, bytes: bytes[..].into(), data };
+        let (slots, hasher) = (&self.slots, &self.hasher);
+        let rehash = |number: &u32| {
+            let name = &slots[*number as usize];
+            hash(hasher, name.tag, name.key())
+        };
+        self.index.insert_unique(rehash(&number), number, rehash);
+        number
+    }
+
+    pub fn remove(&mut self, number: u32) -> Name<T> {
+        let name = std::mem::take(&mut self[number]);
+        let hash = hash(&self.hasher, name.tag, name.key());
+        if let Ok(entry) = self.index.find_entry(hash, |found| *found == number) {
+            entry.remove();
+        }
+        self.vacant.push(number);
+        name
+    }
+
+    /// Vacant slots hold default data.
+    pub fn slots(&self) -> &[Name<T>] {
+        &self.slots
+    }
+}
+
+impl<T> std::ops::Index<u32> for Names<T> {
+    type Output = Name<T>;
+
+    #[inline]
+    fn index(&self, number: u32) -> &Name<T> {
+        &self.slots[number as usize]
+    }
+}
+
+impl<T> std::ops::IndexMut<u32> for Names<T> {
+    #[inline]
+    fn index_mut(&mut self, number: u32) -> &mut Name<T> {
+        &mut self.slots[number as usize]
+    }
+}

@@ -1,0 +1,241 @@
+//! The counting rules: what each event adds, and to which series.
+
+use super::Family::*;
+use super::label::Word;
+use super::tally::RowRef;
+use super::{Family, Scope, Tally, UNKNOWN};
+use crate::event::batch::{Batch, Names, OfferEvaluation, Record, Span, Victim, What};
+use crate::event::{Outcome, Phase};
+use crate::key;
+
+/// In a family with no free-text label after its row's.
+const NO_TEXT: &[u8] = b"";
+
+impl Tally<'_> {
+    /// Counts one event, and returns whether any of it went to `(other)`.
+    pub fn count(&mut self, batch: &Batch, record: &Record) -> bool {
+        let (names, count) = (batch.names(record), record.count);
+        self.folded = false;
+        match record.what {
+            What::Preemption { victims, .. } => {
+                let mut preemptor = self.decision(names, count);
+                for victim in batch.victims(victims) {
+                    self.victim(&mut preemptor, batch, victim, count);
+                }
+            }
+            What::SlotSearch { outcome, tier, duration } => {
+                let job = &mut self.row(Scope::Job, names.job_key);
+                self.add(job, SlotSearches.with([outcome.into()], batch.text(tier)), count);
+                self.operation(names, Word::SlotSearch, duration, count);
+            }
+            What::SlotValidation { outcome } => {
+                let job = &mut self.row(Scope::Job, names.job_key);
+                self.add(job, SlotValidations.with([outcome.into()], NO_TEXT), count);
+            }
+            What::Veto { phase, vetoes } => {
+                self.vetoed_offer(names, phase.into(), batch, vetoes, count)
+            }
+            What::OfferEvaluation(ref attempt) => self.attempt(names, attempt, count),
+            What::TaskFinished { resources, runtime } => {
+                let job = &mut self.row(Scope::Job, names.job_key);
+                self.add_work(job, EndedResourceSeconds, scaled(batch, resources, runtime * count));
+            }
+            What::Sort { sorter, dirty, duration } => {
+                let scheduler = &mut self.row(Scope::Scheduler, names.scheduler);
+                self.observe(
+                    scheduler,
+                    SortDuration.with([dirty.into()], batch.text(sorter)),
+                    duration,
+                    count,
+                );
+            }
+            What::AllocationRun { duration } => {
+                self.operation(names, Word::AllocationRun, Some(duration), count);
+            }
+            What::Growth { victims, lost, ended } => {
+                if victims > 0 || batch.amounts(lost).len() > 0 {
+                    let nobody = Names { tenant: b"", job: b"", ..names };
+                    let mut preemptor = self.decision(nobody, victims.into());
+                    let victim = [names.tenant, names.job, b""];
+                    self.loss(&mut preemptor, victim, victims.into(), batch.amounts(lost));
+                }
+                let job = &mut self.row(Scope::Job, names.job_key);
+                self.add_work(job, EndedResourceSeconds, batch.amounts(ended));
+            }
+        }
+        self.folded
+    }
+
+    #[inline]
+    fn vetoed_offer(
+        &mut self,
+        names: Names<'_>,
+        phase: Word,
+        batch: &Batch,
+        vetoes: Span,
+        count: f64,
+    ) {
+        let (job, vetoes) = (&mut self.row(Scope::Job, names.job_key), batch.vetoes(vetoes));
+        let group = match vetoes.iter().filter(|veto| veto.dynamic).count() {
+            0 => Word::Static,
+            dynamic if dynamic == vetoes.len() => Word::Dynamic,
+            _ => Word::Mixed,
+        };
+        self.add(job, VetoedOffers.with([phase, group], NO_TEXT), count);
+        for veto in vetoes {
+            if veto.first_of_kind {
+                self.add(job, Vetoes.with([phase], batch.text(veto.kind)), count);
+            }
+            self.add(job, VetoReasons.with([phase], batch.text(veto.kind_and_reason)), count);
+        }
+    }
+
+    #[inline]
+    fn attempt(&mut self, names: Names<'_>, attempt: &OfferEvaluation, count: f64) {
+        let (phase, outcome) = (attempt.phase.into(), attempt.outcome.into());
+        let job = &mut self.row(Scope::Job, names.job_key);
+        self.add(job, PlacementAttempts.with([phase, outcome], NO_TEXT), count);
+        if let Some(offers) = attempt.offers {
+            self.add(job, OffersEvaluated.with([phase], NO_TEXT), offers * count);
+            let scheduler = &mut self.row(Scope::Scheduler, names.scheduler);
+            self.observe(
+                scheduler,
+                OffersPerAttempt.with([phase, outcome], NO_TEXT),
+                offers,
+                count,
+            );
+        }
+        // Trials made while planning a preemption would inflate the scheduling figures.
+        if attempt.phase == Phase::Scheduling {
+            self.operation(names, Word::OfferEvaluation, attempt.duration, count);
+            if let (Outcome::Assigned, Some(wait)) = (attempt.outcome, attempt.wait) {
+                let tenant = &mut self.row(Scope::Tenant, names.tenant_key);
+                self.observe(tenant, PlacementWait.with([], NO_TEXT), wait, count);
+            }
+        }
+    }
+
+    #[inline]
+    fn operation(&mut self, names: Names<'_>, operation: Word, duration: Option<f64>, count: f64) {
+        if let Some(duration) = duration {
+            let scheduler = &mut self.row(Scope::Scheduler, names.scheduler);
+            self.observe(scheduler, OperationDuration.with([operation], NO_TEXT), duration, count);
+        }
+    }
+
+    fn decision<'a>(&mut self, names: Names<'a>, count: f64) -> Preemptor<'a> {
+        let preemptor = Preemptor::new(names);
+        let job = &mut self.row(Scope::Job, &preemptor.job_key);
+        self.add(job, PreemptorDecisions.with([], NO_TEXT), count);
+        preemptor
+    }
+
+    fn victim(
+        &mut self,
+        preemptor: &mut Preemptor<'_>,
+        batch: &Batch,
+        victim: &Victim,
+        count: f64,
+    ) {
+        let names = [victim.tenant, victim.job, victim.tier].map(|name| batch.text(name));
+        let costed = victim.lost.filter(|_| batch.amounts(victim.resources).len() > 0);
+        let resources = costed.map(|_| victim.resources).unwrap_or_default();
+        let lost = costed.unwrap_or(0.0);
+        let (mut job, tenant_key) =
+            self.loss(preemptor, names, count, scaled(batch, resources, lost * count));
+        let ended = scaled(batch, resources, victim.runtime.unwrap_or(lost) * count);
+        self.add_work(&mut job, EndedResourceSeconds, ended);
+        if costed.is_none() {
+            self.add(&mut job, PreemptedUncostedTasks.with([], NO_TEXT), count);
+        }
+        if let Some(runtime) = victim.runtime {
+            let tenant = &mut self.row(Scope::Tenant, tenant_key);
+            self.observe(tenant, PreemptedRuntime.with([], NO_TEXT), runtime, count);
+        }
+    }
+
+    /// Adds lost tasks and work to the victim, the preemptor, their tenants and the pair of them.
+    /// Returns the victim's row and the key of its tenant's.
+    fn loss<'k, 'w>(
+        &mut self,
+        preemptor: &'k mut Preemptor<'_>,
+        [tenant, job, tier]: [&[u8]; 3],
+        tasks: f64,
+        work: impl Iterator<Item = (&'w [u8], f64)> + Clone,
+    ) -> (RowRef<'k>, &'k [u8]) {
+        let Preemptor { names, flow_tenant, job_key, scratch } = preemptor;
+        scratch.clear();
+        key::push(scratch, [names.scheduler, flow_tenant, tenant]);
+        let flow_length = scratch.len();
+        key::push(scratch, [names.scheduler, tenant, job, names.tenant, names.job]);
+        let (flow_key, pair_key) = scratch.split_at(flow_length);
+        let tenant_key = &pair_key[..names.scheduler.len() + 1 + tenant.len()];
+        let mut victim = self.row(Scope::Job, &pair_key[..tenant_key.len() + 1 + job.len()]);
+
+        for (row, tasks_in, work_in) in [
+            (&mut victim, PreemptedTasks.with([], tier), PreemptedResourceSeconds),
+            (
+                &mut self.row(Scope::Job, job_key),
+                PreemptorTasks.with([], NO_TEXT),
+                PreemptorResourceSeconds,
+            ),
+            (
+                &mut self.row(Scope::Flow, flow_key),
+                FlowTasks.with([], NO_TEXT),
+                FlowResourceSeconds,
+            ),
+            (
+                &mut self.row(Scope::Pair, pair_key),
+                PairTasks.with([], NO_TEXT),
+                PairResourceSeconds,
+            ),
+        ] {
+            if self.add(row, tasks_in, tasks) {
+                self.add_work(row, work_in, work.clone());
+            }
+        }
+        (victim, tenant_key)
+    }
+
+    fn add_work<'w>(
+        &mut self,
+        row: &mut RowRef<'_>,
+        family: Family,
+        work: impl Iterator<Item = (&'w [u8], f64)>,
+    ) {
+        for (resource, resource_seconds) in work {
+            self.add(row, family.with([], resource), resource_seconds);
+        }
+    }
+}
+
+/// Resource-seconds by resource.
+fn scaled(
+    batch: &Batch,
+    resources: Span,
+    seconds: f64,
+) -> impl Iterator<Item = (&[u8], f64)> + Clone {
+    batch.amounts(resources).map(move |(resource, amount)| (resource, amount * seconds))
+}
+
+struct Preemptor<'a> {
+    names: Names<'a>,
+    flow_tenant: &'a [u8],
+    job_key: Vec<u8>,
+    /// Holds the keys of one victim at a time.
+    scratch: Vec<u8>,
+}
+
+impl<'a> Preemptor<'a> {
+    fn new(mut names: Names<'a>) -> Preemptor<'a> {
+        let mut flow_tenant = names.tenant;
+        if names.job.is_empty() {
+            names.job = UNKNOWN.as_bytes();
+            if flow_tenant.is_empty() {
+                flow_tenant = UNKNOWN.as_bytes();
+            }
+        }
+        let job_key = key::join([names.scheduler, names.tenant, names.job]);
+        Preemptor { names, flow_tenant, job_key, scratch: Vec::with_capacity(256) }
+    }
+}

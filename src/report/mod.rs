@@ -1,0 +1,1 @@
+//! Answers to operators' questions, as plain serde types.

@@ -1,0 +1,1 @@
+//! `send`, and the files for Prometheus, Grafana and deployment.

@@ -1,0 +1,3 @@
+//! The five sources.
+
+mod kubernetes;
