@@ -1,3 +1,6 @@
 //! The five sources.
 
+mod conformance;
 mod kubernetes;
+mod mock;
+mod rig;
