@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::config::{Config, Origin};
-use crate::daemon;
 use crate::http::Access;
+use crate::{daemon, send};
 
 const AFTER_HELP: &str = "\
 A flag beats its variable, which beats the config file. The file also holds rewrite rules and buckets.
@@ -20,12 +20,7 @@ SIGHUP reloads tokens, certificates and rewrite rules. SIGTERM finishes the requ
 #[command(version, after_help = AFTER_HELP, max_term_width = 100)]
 struct Cli {
     /// A TOML file of settings
-    #[arg(
-        long = "config.file",
-        env = "SCHED_EXPORTER_CONFIG_FILE",
-        value_name = "FILE",
-        global = true
-    )]
+    #[arg(long = "config.file", env = "SCHED_EXPORTER_CONFIG_FILE", value_name = "FILE")]
     config_file: Option<PathBuf>,
     #[command(flatten)]
     _settings: Config,
@@ -35,23 +30,37 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Post a file or a pipe of events to an exporter
+    Send(send::Options),
     /// Check a config file, and the tokens and certificates that it names
     CheckConfig {
         /// The file; by default, that of --config.file
         file: Option<PathBuf>,
+        /// So that the daemon's own flag can follow the command too.
+        #[arg(long = "config.file", hide = true, conflicts_with = "file")]
+        flag: Option<PathBuf>,
     },
 }
 
 pub fn run() -> anyhow::Result<ExitCode> {
     // Fails only if there is one already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let matches = Cli::command().get_matches();
+    let is_sending = std::env::args_os().nth(1).is_some_and(|word| word == "send");
+    // The daemon's variables, good or bad, mean nothing to a sender on the same host.
+    let command = Cli::command().mut_args(|arg| if is_sending { arg.env(None) } else { arg });
+    let matches = command.get_matches();
     let cli = Cli::from_arg_matches(&matches)?;
     match cli.command {
         None => daemon::run(Origin::new(cli.config_file, matches))?,
-        Some(Command::CheckConfig { file }) => {
-            let file =
-                file.or(cli.config_file).context("name the file to check: check-config FILE")?;
+        Some(Command::Send(options)) => {
+            ensure!(is_sending, "the flags before `send` are the daemon's; see send --help");
+            return send::run(&options);
+        }
+        Some(Command::CheckConfig { file, flag }) => {
+            let file = file
+                .or(flag)
+                .or(cli.config_file)
+                .context("name the file to check: check-config FILE")?;
             let config = Origin::new(Some(file.clone()), matches).load()?;
             Access::load(&config.web)?;
             println!("{} is valid", file.display());

@@ -1,1 +1,3 @@
 //! `send`, and the files for Prometheus, Grafana and deployment.
+
+mod send;
