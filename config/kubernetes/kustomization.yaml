@@ -1,0 +1,14 @@
+# kubectl apply -k config/kubernetes
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: sched-exporter
+resources:
+  - namespace.yaml
+  - rbac.yaml
+  - service.yaml
+  - statefulset.yaml
+images:
+  # No image is published. Build the Dockerfile, push it, and name it here.
+  - name: sched-exporter
+    newName: registry.example.com/sched-exporter
+    newTag: 0.1.0

@@ -1,0 +1,29 @@
+# The rights of --source.kubernetes. Without that flag the exporter needs none.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: sched-exporter
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sched-exporter
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: sched-exporter
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: sched-exporter
+subjects:
+  - kind: ServiceAccount
+    name: sched-exporter
