@@ -1,0 +1,63 @@
+//! The routes that operators read: the reports, the API's description and the web page.
+
+mod api;
+mod openapi;
+mod page;
+mod parameters;
+
+use axum::Router;
+use axum::http::{HeaderValue, header};
+use axum::middleware::map_response;
+use axum::response::Response;
+use axum::routing::get;
+use tokio::sync::Semaphore;
+
+use super::{App, Reason, Refusal};
+use crate::ingest::Ingest;
+use crate::time::Time;
+
+/// Reports made at once. However many people ask, the other cores are left to count events.
+static TURNS: Semaphore = Semaphore::const_new(2);
+
+/// No script can run and nothing can be fetched from elsewhere, whatever a name may hold.
+const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; \
+                              form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+pub(super) fn routes() -> Router<App> {
+    Router::new()
+        .route("/api/v1/overview", get(api::overview))
+        .route("/api/v1/jobs", get(api::jobs))
+        .route("/api/v1/job", get(api::job))
+        .route("/api/v1/preemptions", get(api::preemptions))
+        .route("/api/v1/openapi.json", get(api::openapi))
+        .route("/", get(page::overview))
+        .route("/jobs", get(page::jobs))
+        .route("/job", get(page::job))
+        .route("/style.css", get(page::style))
+        .route("/icon.svg", get(page::icon))
+        .route_layer(map_response(add_headers))
+}
+
+async fn add_headers(mut response: Response) -> Response {
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    response
+        .headers_mut()
+        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+/// Makes a response off the async threads, once it is this request's turn.
+async fn in_turn(
+    app: App,
+    respond: impl FnOnce(&Ingest, Time) -> Result<Response, Refusal> + Send + 'static,
+) -> Result<Response, Refusal> {
+    let turn = tokio::time::timeout(app.timeout, TURNS.acquire()).await.map_err(|_| {
+        Reason::Overloaded.because("too many reports are being asked for at once; ask again")
+    })?;
+    let made = tokio::task::spawn_blocking(move || (respond(&app.ingest, Time::now()), turn).0);
+    made.await.map_err(|_| Reason::Overloaded.because("the report was cut short; ask again"))?
+}

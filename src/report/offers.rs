@@ -1,0 +1,66 @@
+//! How many offers a placement takes.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::work::count;
+use crate::metrics::{Label, SeriesView};
+
+/// Attempts in the scheduling phase that said how many offers they looked at.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Offers {
+    pub assigned: Attempts,
+    pub unassigned: Attempts,
+    /// The assigned ones, in the buckets of `sched_offers_per_attempt`.
+    pub spread: Vec<Bucket>,
+}
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct Attempts {
+    pub attempts: u64,
+    /// Their offers, all told.
+    pub offers: u64,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Bucket {
+    /// The fewest offers that an attempt in it took.
+    pub least: u64,
+    /// The most. Null in the last bucket.
+    pub most: Option<u64>,
+    pub attempts: u64,
+}
+
+impl Offers {
+    pub(super) fn new(bounds: &[f64]) -> Offers {
+        let mut next = 0;
+        let spread = bounds.iter().map(|bound| Some(*bound as u64)).chain([None]).map(|most| {
+            let least = std::mem::replace(&mut next, most.unwrap_or(0).saturating_add(1));
+            Bucket { least, most, attempts: 0 }
+        });
+        let (assigned, unassigned) = Default::default();
+        Offers { assigned, unassigned, spread: spread.collect() }
+    }
+
+    pub(super) fn add(&mut self, series: SeriesView<'_>) {
+        let outcome = if series.label(Label::Outcome) == "assigned" {
+            for (bucket, attempts) in self.spread.iter_mut().zip(series.buckets()) {
+                count(&mut bucket.attempts, *attempts);
+            }
+            &mut self.assigned
+        } else {
+            &mut self.unassigned
+        };
+        count(&mut outcome.attempts, series.buckets().iter().sum());
+        count(&mut outcome.offers, series.value());
+    }
+
+    /// The first bucket by whose end this share of the placements is counted.
+    pub fn quantile(&self, share: f64) -> Option<&Bucket> {
+        let mut left = share * self.assigned.attempts as f64;
+        self.spread.iter().filter(|bucket| bucket.attempts > 0).find(|bucket| {
+            left -= bucket.attempts as f64;
+            left <= 0.0
+        })
+    }
+}

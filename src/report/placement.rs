@@ -1,0 +1,188 @@
+//! Whether a job is being placed, and what stands in its way.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::period::timestamp;
+use super::rank::Top;
+use super::work::count;
+use crate::event::Keyword;
+use crate::metrics::{Family, Label, SeriesView};
+use crate::time::Time;
+
+/// Trials made while planning a preemption neither place a task nor keep it waiting.
+pub(super) fn is_scheduling(series: SeriesView<'_>) -> bool {
+    series.label(Label::Phase) == "scheduling"
+}
+
+/// What last happened to a job's tasks in the scheduling phase.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// A task was placed, and nothing has been refused since.
+    Placed,
+    /// No task has been placed since the last veto or failed attempt.
+    NotPlaced,
+    /// Within the same second, one attempt placed a task and another did not.
+    PartlyPlaced,
+    /// No attempt or veto was reported.
+    Unknown,
+}
+
+impl Keyword for Status {
+    const WORDS: &[(&str, Self)] = &[
+        ("placed", Status::Placed),
+        ("not_placed", Status::NotPlaced),
+        ("partly_placed", Status::PartlyPlaced),
+        ("unknown", Status::Unknown),
+    ];
+}
+
+/// Offers turned down in the scheduling phase.
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+pub struct VetoedOffers {
+    /// All of the offer's vetoes hold for as long as the offer does.
+    #[serde(rename = "static")]
+    pub only_static: u64,
+    /// All of them depend on where other tasks run.
+    #[serde(rename = "dynamic")]
+    pub only_dynamic: u64,
+    /// It had vetoes of both sorts.
+    pub mixed: u64,
+}
+
+impl VetoedOffers {
+    pub(super) fn add(&mut self, series: SeriesView<'_>) {
+        let group = match series.label(Label::Group) {
+            "static" => &mut self.only_static,
+            "dynamic" => &mut self.only_dynamic,
+            _ => &mut self.mixed,
+        };
+        count(group, series.value());
+    }
+
+    pub fn total(&self) -> u64 {
+        self.only_static.saturating_add(self.only_dynamic).saturating_add(self.mixed)
+    }
+}
+
+/// How often something happened, and when it last did.
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+pub struct Occurrences {
+    pub count: u64,
+    pub last: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+pub struct Outcomes {
+    pub success: Occurrences,
+    pub failed: Occurrences,
+}
+
+impl Outcomes {
+    fn add(&mut self, series: SeriesView<'_>) {
+        let outcome = match series.label(Label::Outcome) {
+            "success" | "assigned" => &mut self.success,
+            _ => &mut self.failed,
+        };
+        count(&mut outcome.count, series.value());
+        outcome.last = outcome.last.max(Some(timestamp(series.updated())));
+    }
+}
+
+/// The scheduler's efforts to place a job's tasks.
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+pub struct Placement {
+    /// Attempts to place one task, in the scheduling phase.
+    pub attempts: Outcomes,
+    /// The offers that those attempts looked at.
+    pub offers_evaluated: u64,
+    pub vetoed_offers: VetoedOffers,
+    /// When an offer was last turned down in the scheduling phase.
+    pub last_veto: Option<Timestamp>,
+    /// Searches for tasks to preempt.
+    pub slot_searches: Outcomes,
+    /// Rechecks of a slot just before preempting.
+    pub slot_validations: Outcomes,
+}
+
+impl Placement {
+    pub(super) fn add(&mut self, series: SeriesView<'_>) {
+        match series.family() {
+            Family::PlacementAttempts if is_scheduling(series) => self.attempts.add(series),
+            Family::OffersEvaluated if is_scheduling(series) => {
+                count(&mut self.offers_evaluated, series.value());
+            }
+            Family::VetoedOffers if is_scheduling(series) => {
+                self.vetoed_offers.add(series);
+                self.last_veto = self.last_veto.max(Some(timestamp(series.updated())));
+            }
+            Family::SlotSearches => self.slot_searches.add(series),
+            Family::SlotValidations => self.slot_validations.add(series),
+            _ => {}
+        }
+    }
+
+    pub fn last_refused(&self) -> Option<Timestamp> {
+        self.attempts.failed.last.max(self.last_veto)
+    }
+
+    /// A placement comes with the vetoes of the offers that it passed over, so it wins a tie.
+    pub(super) fn status(&self) -> Status {
+        match self.attempts.success.last {
+            placed if placed < self.last_refused() => Status::NotPlaced,
+            None => Status::Unknown,
+            placed if placed == self.attempts.failed.last => Status::PartlyPlaced,
+            _ => Status::Placed,
+        }
+    }
+}
+
+/// One reason for which offers were turned down for a job.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Reason {
+    /// `scheduling`, or `preemption` for trials made while planning one.
+    pub phase: String,
+    pub kind: String,
+    /// Empty if the veto gave none.
+    pub reason: String,
+    /// How often it was given since the job was first seen.
+    pub count: u64,
+    pub last: Timestamp,
+    /// Seconds since `last`.
+    pub age_seconds: u64,
+    /// Whether a task of the job was placed at `last` or later.
+    pub placed_since: bool,
+}
+
+/// A job's reasons, newest first, and the most frequent first among those of one second.
+pub(super) struct LatestReasons(Top<3, (Time, f64)>);
+
+impl LatestReasons {
+    pub fn new(limit: usize) -> LatestReasons {
+        LatestReasons(Top::new(limit))
+    }
+
+    pub fn add(&mut self, series: SeriesView<'_>) {
+        let names = [Label::Kind, Label::Reason, Label::Phase].map(|label| series.label(label));
+        self.0.offer((series.updated(), series.value()), names, || ());
+    }
+
+    pub fn distinct(&self) -> u64 {
+        self.0.offered
+    }
+
+    pub fn list(self, placement: &Placement, now: Time) -> Vec<Reason> {
+        let reasons = self.0.ranked().map(|((last, count), [kind, reason, phase], ())| Reason {
+            phase,
+            kind,
+            reason,
+            count: count as u64,
+            last: timestamp(last),
+            age_seconds: now.since(last).as_secs(),
+            placed_since: placement.attempts.success.last >= Some(timestamp(last)),
+        });
+        reasons.collect()
+    }
+}

@@ -1,0 +1,56 @@
+//! What the reports refuse.
+
+use super::daemon_with_examples;
+use crate::support::{Daemon, Response, Setup, assert_contains};
+
+#[test]
+fn a_bad_parameter_is_named_with_what_it_may_be() {
+    let daemon = Daemon::start();
+    let long = format!("jobs?search={}", "é".repeat(257));
+    let cases = [
+        (
+            "jobs?sort=size",
+            r#"sort is "size"; it must be one of: lost, caused, preempted_tasks, vetoes"#,
+        ),
+        ("jobs?limit=0", r#"limit is "0"; it must be a whole number from 1 to 1000"#),
+        ("preemptions?limit=1001", "from 1 to 1000"),
+        ("job?job=a&limit=-1", "from 1 to 1000"),
+        ("jobs?resource=", r#"resource is ""; it must be text of 1 to 512 bytes"#),
+        ("jobs?sort=lost&sort=lost", "sort is given twice; give it once, as one of: lost"),
+        ("jobs?job_name=a", r#"no parameter "job_name"; the parameters are: sort, resource"#),
+        ("overview?limit=1", "the parameters are: scheduler, resource"),
+        ("job?tenant=a", "job is missing"),
+        (&long, "é\"…; it must be text of 0 to 512 bytes"),
+    ];
+    for (route, message) in cases {
+        assert_contains(&daemon.get(&format!("/api/v1/{route}")).expect(400).error(), message);
+    }
+    let refused = r#"sched_exporter_refused_requests_total{reason="bad_parameter"}"#;
+    assert_eq!(daemon.scrape().sum(refused), cases.len() as f64);
+}
+
+#[test]
+fn a_page_refuses_with_a_page() {
+    let daemon = daemon_with_examples();
+    for (route, status, words) in
+        [("/jobs?sort=<b>", 400, "sort is"), ("/job?job=<b>", 404, "No such job")]
+    {
+        let page = daemon.get(route).expect(status);
+        assert_eq!(page.headers["content-type"], "text/html; charset=utf-8");
+        assert_contains(&page.text, words);
+        assert!(!page.text.contains("<b>"), "{}", page.text);
+    }
+}
+
+#[test]
+fn every_route_needs_the_read_token() {
+    let daemon = Setup::new().env("SCHED_EXPORTER_READ_TOKEN", "a-token-for-reading").start();
+    daemon.count(super::veto("j", "cpu"));
+    let reports = ["overview", "jobs", "job?job=j", "preemptions", "openapi.json"];
+    let pages = ["/", "/jobs", "/job?job=j", "/style.css", "/icon.svg"].map(String::from);
+    for route in reports.map(|report| format!("/api/v1/{report}")).iter().chain(&pages) {
+        daemon.get(route).expect(401);
+        Response::of(daemon.get_request(route).basic_auth("", Some("a-token-for-reading")))
+            .expect(200);
+    }
+}
