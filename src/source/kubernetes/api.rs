@@ -1,0 +1,152 @@
+//! Reaching the API server, with errors that quote no document and no credential.
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use hyper::header::{AUTHORIZATION, HeaderValue};
+use hyper::{Request, StatusCode};
+use kube::client::{AuthError, Body};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::{Client, Config};
+use serde::Deserialize;
+
+use super::documents::Collection;
+use super::wire;
+use crate::config::Secret;
+use crate::config::source::Kubernetes;
+
+/// The API server gives up on a list after a minute.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(70);
+
+pub struct Api {
+    client: Client,
+    /// Read for each request. `kube` would keep the file's last newline, and a replaced token.
+    token_file: Option<PathBuf>,
+}
+
+/// The server no longer has, or never had, the position that was asked for.
+#[derive(Debug, thiserror::Error)]
+#[error("the API server does not have that position")]
+pub struct Expired;
+
+impl Api {
+    pub async fn connect(settings: &Kubernetes) -> anyhow::Result<Api> {
+        let mut config = configuration(settings).await?;
+        // Its silent retries would hide a failure from the log and the metrics.
+        config.default_retry = false;
+        let auth = &mut config.auth_info;
+        let token_file = auth.token_file.take().filter(|_| auth.token.is_none()).map(PathBuf::from);
+        // This may run a credential plugin, and wait for it.
+        let client = tokio::task::spawn_blocking(|| Client::try_from(config).map_err(describe));
+        Ok(Api { client: client.await??, token_file })
+    }
+
+    /// The body of a successful answer.
+    pub async fn get(&self, from: Collection, query: &[(&str, &str)]) -> anyhow::Result<Body> {
+        let uri = format!("{}?{}", from.path(), serde_urlencoded::to_string(query)?);
+        let mut request = Request::get(uri).body(Body::empty())?;
+        if let Some(file) = &self.token_file {
+            let mut bearer =
+                HeaderValue::try_from(format!("Bearer {}", Secret::read(file)?.expose()))?;
+            bearer.set_sensitive(true);
+            request.headers_mut().insert(AUTHORIZATION, bearer);
+        }
+        let answer = tokio::time::timeout(ANSWER_TIMEOUT, self.client.send(request)).await;
+        let answer = answer.ok().context("the API server does not answer")?.map_err(describe)?;
+        let code = answer.status();
+        if code.is_success() {
+            return Ok(answer.into_body());
+        }
+        let body = wire::whole(answer.into_body()).await.unwrap_or_default();
+        let status = serde_json::from_str(&body).unwrap_or_default();
+        Err(Status { code: code.as_u16(), ..status }.into_error())
+    }
+}
+
+/// The server's account of a failure, without its message, which could quote an object.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    code: u16,
+    details: Details,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    causes: Vec<Cause>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Cause {
+    reason: String,
+}
+
+impl Status {
+    pub fn into_error(self) -> anyhow::Error {
+        let is_ahead = |cause: &Cause| cause.reason == "ResourceVersionTooLarge";
+        if self.code == StatusCode::GONE || self.details.causes.iter().any(is_ahead) {
+            return Expired.into();
+        }
+        let advice = match self.code {
+            401 => ": it refuses the credentials",
+            403 => ": the account needs list and watch on them in all namespaces",
+            _ => "",
+        };
+        match StatusCode::from_u16(self.code) {
+            Ok(code) => anyhow!("the API server answers {code}{advice}"),
+            Err(_) => anyhow!("the API server reports an error"),
+        }
+    }
+}
+
+/// Unlike `Config::infer`, it never takes a broken kubeconfig as a wish for the pod's own cluster.
+async fn configuration(settings: &Kubernetes) -> anyhow::Result<Config> {
+    let is_named = settings.kubeconfig.is_some()
+        || settings.context.is_some()
+        || std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
+    match settings.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
+        Ok(kubeconfig) => {
+            let options =
+                KubeConfigOptions { context: settings.context.clone(), ..Default::default() };
+            Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(describe)
+        }
+        Err(KubeconfigError::FindPath | KubeconfigError::ReadConfig(..)) if !is_named => {
+            Config::incluster()
+                .map_err(describe)
+                .context("found no KUBECONFIG, no ~/.kube/config and no service account of a pod")
+        }
+        // The parser's own words show the lines around the fault, which may hold a token.
+        Err(KubeconfigError::Parse(error)) => match error.location() {
+            Some(place) => bail!("the kubeconfig is not valid at line {}", place.line()),
+            None => bail!("the kubeconfig is not valid"),
+        },
+        Err(error) => Err(describe(error)),
+    }
+}
+
+/// The error and its causes, each once. What a credential plugin printed is left out.
+pub fn describe(error: impl Error + 'static) -> anyhow::Error {
+    let mut words = String::new();
+    for cause in std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source()) {
+        match cause.downcast_ref() {
+            Some(AuthError::AuthExecRun { out, .. }) => {
+                return anyhow!("the kubeconfig's credential plugin failed ({})", out.status);
+            }
+            Some(AuthError::AuthExecParse(_) | AuthError::ParseTokenKey(_)) => {
+                return anyhow!("the kubeconfig's credential plugin gave no credential");
+            }
+            _ => {}
+        }
+        let cause = cause.to_string();
+        if words.is_empty() {
+            words = cause;
+        } else if !words.contains(&cause) {
+            words = format!("{words}: {cause}");
+        }
+    }
+    anyhow!(words)
+}
