@@ -128,10 +128,17 @@ async fn configuration(settings: &Kubernetes) -> anyhow::Result<Config> {
     }
 }
 
-/// The error and its causes, each once. What a credential plugin printed is left out.
+/// The error and its causes, each once, unless they could hold a credential.
 pub fn describe(error: impl Error + 'static) -> anyhow::Error {
     let mut words = String::new();
     for cause in std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source()) {
+        if let Some(
+            kube::Error::ProxyProtocolDisabled { .. }
+            | kube::Error::ProxyProtocolUnsupported { .. },
+        ) = cause.downcast_ref()
+        {
+            return anyhow!("the proxy in HTTPS_PROXY or the kubeconfig is of an unsupported kind");
+        }
         match cause.downcast_ref() {
             Some(AuthError::AuthExecRun { out, .. }) => {
                 return anyhow!("the kubeconfig's credential plugin failed ({})", out.status);

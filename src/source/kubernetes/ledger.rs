@@ -193,7 +193,7 @@ impl<'a> Ledger<'a> {
             let exists = |(event, _): &(Uid, u32)| listed.contains(event);
             match collection {
                 Collection::Pods if has_vanished => {
-                    self.edit(uid, Waited::NotAtAll, |record, _| record.presence = Presence::Gone);
+                    self.edit(uid, Waited::NotAtAll, |record, _| record.vanish());
                 }
                 Collection::Events if !record.events.iter().all(exists) => {
                     self.edit(uid, Waited::NotAtAll, |record, _| record.events.retain(exists));

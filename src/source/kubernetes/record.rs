@@ -107,6 +107,8 @@ impl Record {
             // A start that comes after the preemption is no lost work.
             (Start::NotYet, _) if pod.marked.is_some() && self.mark != Mark::None => Start::NotYet,
             (Start::At(start), _) | (_, Some(start)) => Start::At(start),
+            // With the deletion already there, it may have started unseen.
+            (_, None) if is_wiped && pod.leaving.is_some() => Start::Unknown,
             (known, None) if is_wiped => known,
             _ => Start::NotYet,
         };
@@ -120,6 +122,14 @@ impl Record {
         self.leaving = self.leaving.or(pod.leaving);
         self.ended = self.ended.or(pod.ended);
         is_placed
+    }
+
+    /// It was deleted while nothing was watching, and may have started before that.
+    pub fn vanish(&mut self) {
+        self.presence = Presence::Gone;
+        if self.start == Start::NotYet && self.mark == Mark::None {
+            self.start = Start::Unknown;
+        }
     }
 
     /// Notes an Event's count, and returns how much of it is new.

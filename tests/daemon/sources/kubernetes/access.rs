@@ -64,11 +64,13 @@ fn a_fault_in_the_set_up_is_named_and_shows_no_credential() {
         setup
     };
     let context = "[[source.kubernetes]]\ncontext = \"typo\"";
+    let proxy = mock.url.replace("http://", &format!("ftp://user:{SECRET}@"));
     for (setup, cause) in [
         (with_flag(), "found no KUBECONFIG"),
         (with_flag().env("KUBECONFIG", "absent.yaml"), "absent.yaml"),
         (in_file(format!("kind: Config\nusers: {SECRET}\n")), "not valid at line 2"),
         (in_file(plugin(String::new())).config(context), "typo"),
+        (in_file(plugin(String::new())).env("HTTPS_PROXY", proxy), "unsupported kind"),
         (in_file(plugin(format!("echo {SECRET}; exit 3"))), "plugin failed (exit status: 3)"),
         (in_file(plugin(format!("echo {SECRET}"))), "plugin gave no credential"),
     ] {

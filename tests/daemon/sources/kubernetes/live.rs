@@ -13,7 +13,7 @@ use super::truth::{Truth, assert_no_canary};
 use super::{ASSIGNED, SOURCE, VICTIMS, health, impatient, start};
 use crate::sources::mock::Mock;
 use crate::sources::rig::{Server, wait_for_some};
-use crate::support::{Daemon, Process, Setup, client, shared, wait_until};
+use crate::support::{Process, Setup, client, shared, wait_until};
 
 /// Names the run's folder to the copy of this test that runs inside the namespace.
 const INSIDE: &str = "SCHED_EXPORTER_TEST_RUN";
@@ -54,12 +54,10 @@ fn watch_the_run(folder: &Path) {
         setup.start()
     });
 
-    // One exporter sees the first pods start, and nothing more. The other crashes now and then.
-    let is_running =
-        |daemon: &Daemon| daemon.scrape().sum_by(ASSIGNED, &["job_name"]).contains_key("bad-image");
-    wait_until("the first pods", || is_running(&absent));
+    // One exporter sees the first victim, and nothing more. The other crashes now and then.
+    wait_until("a victim", || absent.scrape().has(VICTIMS));
     let absent = absent.kill();
-    let steady = [1.0, 10.0, 20.0].into_iter().fold(steady, |daemon, victims| {
+    let steady = [2.0, 10.0, 20.0].into_iter().fold(steady, |daemon, victims| {
         wait_until("more victims", || daemon.scrape().sum(VICTIMS) >= victims);
         daemon.crash_and_restart()
     });
@@ -87,7 +85,10 @@ fn watch_the_run(folder: &Path) {
     // Its victims have vanished, but their Events tell when and for whom.
     let absent = move_over(absent);
     absent.wait_for_sum(VICTIMS, victims);
-    truth.assert_lost_work(&absent.scrape(), LOG_DELAY, |job| job.starts_with("sandbox/"));
+    let was_seen = |job: &str| {
+        ["ml/notebook", "ml/bad-image", "sandbox/scratch"].iter().any(|seen| job.starts_with(seen))
+    };
+    truth.assert_lost_work(&absent.scrape(), LOG_DELAY, was_seen);
     let absent = absent.stop();
 
     let steady = move_over(steady.kill());

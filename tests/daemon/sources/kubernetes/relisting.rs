@@ -48,7 +48,8 @@ fn a_second_list_counts_what_happened_unseen() {
     let mut pods =
         ["marked", "vanished", "evicted", "done", "deleted", "garbled"].map(Pod::running);
     let mut queued = Pod::pending("queued");
-    pods.iter().chain([&queued]).for_each(|pod| cluster.put_pod(pod));
+    let unstarted = Pod::pending("unstarted");
+    pods.iter().chain([&queued, &unstarted]).for_each(|pod| cluster.put_pod(pod));
     cluster.preempt(1);
     cluster.put_event(queued.failed(0, "", 2));
     cluster.put_pod(Pod::running("done-before").end("Succeeded", 5));
@@ -65,6 +66,8 @@ fn a_second_list_counts_what_happened_unseen() {
     cluster.put_event(evicted.preempted_by(&urgent, 30.0));
     cluster.put_pod(done.end("Succeeded", 40));
     cluster.remove_pod(deleted);
+    cluster.remove_pod(&unstarted);
+    cluster.put_event(unstarted.preempted_by(&urgent, 45.0));
     cluster.put_event(Pod::running("never-seen").preempted_by(&urgent, 50.0));
     let mut wiped = Pod::pending("wiped");
     wiped.0["spec"]["nodeName"] = json!("node-1");
@@ -84,9 +87,9 @@ fn a_second_list_counts_what_happened_unseen() {
     assert_by_job(&scrape, LOST_CPU, &lost);
     let finished = [("done-before", 5.0), ("evicted", 35.0), ("done", 40.0), ("garbled", 70.0)];
     assert_by_job(&scrape, ENDED_CPU, &[&lost[..], &finished].concat());
-    let uncosted = [("(unknown)", 1.0), ("wiped", 1.0)];
+    let uncosted = [("(unknown)", 1.0), ("wiped", 1.0), ("unstarted", 1.0)];
     assert_by_job(&scrape, "sched_preempted_uncosted_tasks_total", &uncosted);
-    assert_eq!(scrape.one(r#"sched_preemptor_tasks_total{job_name="urgent"}"#), 4.0);
+    assert_eq!(scrape.one(r#"sched_preemptor_tasks_total{job_name="urgent"}"#), 5.0);
     assert_by_job(&scrape, UNASSIGNED, &[("queued", 5.0)]);
     assert_eq!(scrape.select(ASSIGNED).map(|(_, placed)| placed).collect::<Vec<_>>(), [1.0; 10]);
     assert_eq!(health(&daemon, "source_gaps_total"), 1.0);
