@@ -1,0 +1,50 @@
+//! The release binary beside its peers, and then on inputs of other shapes and sizes.
+//! docs/performance.md gives the method.
+
+mod client;
+mod load;
+mod peers;
+mod server;
+mod wide;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+
+#[derive(Parser)]
+struct Options {
+    /// The folder that holds usr/bin/victoria-metrics and usr/bin/prometheus-pushgateway
+    peers: PathBuf,
+    /// Also time this gzipped file of events
+    #[arg(long)]
+    trace: Option<PathBuf>,
+    /// Run only these parts: batches, singles, scrapes, latency, ids, shapes, sizes, cores
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<String>,
+    /// The exporter to measure, if not the one that was just built
+    #[arg(long, default_value = env!("CARGO_BIN_EXE_sched-exporter"))]
+    binary: PathBuf,
+    /// Passed by `cargo bench`
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+impl Options {
+    fn wants(&self, part: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|only| only == part)
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    let options = Options::parse();
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    server::pin(&[server::LOAD_CORE])?;
+    peers::run(&options).await?;
+    wide::run(&options).await
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
