@@ -27,3 +27,10 @@ pub fn split(key: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub fn text(name: &[u8]) -> &str {
     str::from_utf8(name).unwrap_or_default()
 }
+
+/// Like `==`, which calls `memcmp` even on empty slices. Those may point at no memory, and the
+/// masked loads of glibc's `memcmp` then take a hundred times as long.
+#[inline]
+pub fn same(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len() && (a.is_empty() || a == b)
+}

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::fault::Fault;
+use super::fault::{Fault, Number};
 use super::{Field, Keyword, Outcome, Type};
 
 pub const MAX_NAME_BYTES: usize = 512;
@@ -109,17 +109,4 @@ pub(super) fn resource(name: &str, amount: f64, scale: f64) -> Checked<()> {
 
 pub(super) fn bad_amount(resource: &str, found: impl Display) -> Fault {
     Fault::new(Field::Resources, found).in_resource(resource).must_be("a number, 0 or more")
-}
-
-/// Prints as people write numbers, without 300 digits for `1e300`.
-struct Number(f64);
-
-impl Display for Number {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.0.abs() {
-            f64::INFINITY => f.write_str("out of range"),
-            0.0 | 1e-6..1e16 => write!(f, "{}", self.0),
-            _ => write!(f, "{:e}", self.0),
-        }
-    }
 }

@@ -77,3 +77,16 @@ impl Display for Excerpt<'_> {
         write!(f, "{}{}", &self.0[..end], if end < self.0.len() { "…" } else { "" })
     }
 }
+
+/// Prints as people write numbers, without 300 digits for `1e300`.
+pub(super) struct Number(pub f64);
+
+impl Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.abs() {
+            f64::INFINITY => f.write_str("out of range"),
+            0.0 | 1e-6..1e16 => write!(f, "{}", self.0),
+            _ => write!(f, "{:e}", self.0),
+        }
+    }
+}

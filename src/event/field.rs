@@ -15,7 +15,7 @@ macro_rules! fields {
                 match self { $(Field::$variant => $name,)* }
             }
 
-            #[inline]
+            #[inline(always)]
             pub(super) fn named(name: &str) -> Option<Field> {
                 match name { $($name => Some(Field::$variant),)* _ => None }
             }

@@ -8,9 +8,7 @@ mod check;
 mod decode;
 mod fault;
 mod field;
-mod lenient;
 mod rewrite;
-mod scalar;
 
 use std::borrow::Cow;
 

@@ -28,7 +28,8 @@ pub use server::{listen, serve};
 use crate::ingest::{Budget, Ingest};
 use crate::telemetry::SourceMetrics;
 
-const ROUTES: &str = "POST /api/v1/events, GET /metrics, GET /-/healthy and GET /-/ready";
+const ROUTES: &str =
+    "POST /api/v1/events, GET /metrics, GET / or a route of GET /api/v1/openapi.json";
 
 /// A handler says who may call it by taking [`access::MayPost`] or [`access::MayRead`].
 fn router(app: App) -> Router {
@@ -40,12 +41,11 @@ fn router(app: App) -> Router {
         .route("/-/healthy", get(async || "healthy\n"))
         .route("/-/ready", get(ready))
         .fallback(async |uri: Uri| {
-            Reason::NotFound
-                .because(format!("there is nothing at {}; the routes are {ROUTES}", uri.path()))
+            Reason::NotFound.because(format!("there is nothing at {}; try {ROUTES}", uri.path()))
         })
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             Reason::WrongMethod
-                .because(format!("{} does not take {method}; the routes are {ROUTES}", uri.path()))
+                .because(format!("{} does not take {method}; try {ROUTES}", uri.path()))
         })
         .with_state(app)
 }

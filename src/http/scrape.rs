@@ -55,6 +55,10 @@ pub(super) async fn get(
             let Some(mut pieces) = pieces else { return io::Result::Ok(None) };
             // Posts on this thread go between the pieces.
             tokio::task::yield_now().await;
+            if pieces.app.budget.used() > 0 {
+                // On a single core, their commit would otherwise wait out this thread's time slice.
+                std::thread::yield_now();
+            }
             let (piece, has_more) = pieces.next()?;
             Ok(Some((piece, has_more.then_some(pieces))))
         }));

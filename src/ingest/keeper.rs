@@ -16,7 +16,7 @@ use crate::telemetry::Telemetry;
 use crate::time::Time;
 
 /// Events counted in one go, before readers get a turn at the lock.
-const EVENTS_AT_A_TIME: usize = 512;
+const EVENTS_AT_A_TIME: usize = 256;
 
 pub struct Keeper {
     pub(super) state: Shared,
@@ -149,25 +149,23 @@ impl Keeper {
             }
         }
         let ids = &mut self.seen[submission.lane as usize];
+        let mut new = Vec::with_capacity(EVENTS_AT_A_TIME.min(batch.records().len()));
         for records in batch.records().chunks(EVENTS_AT_A_TIME) {
             ids.prepare(records.iter().filter_map(|record| record.id.as_ref()));
+            new.clear();
+            new.extend(
+                records.iter().filter(|record| record.id.is_none_or(|id| ids.insert_if_new(id))),
+            );
+            receipt.accepted += new.len() as u64;
+            receipt.duplicates += (records.len() - new.len()) as u64;
+            preemptions.extend(
+                new.iter()
+                    .filter(|record| Preemption::is_in(record))
+                    .map(|record| (batch, *record)),
+            );
+
             let mut state = self.state.write();
-            let mut tally = state.table.tally(now);
-            for record in records {
-                match record.id {
-                    Some(id) if ids.find(&id) == Lookup::Seen => {
-                        receipt.duplicates += 1;
-                        continue;
-                    }
-                    Some(id) => ids.insert(id),
-                    None => {}
-                }
-                receipt.accepted += 1;
-                receipt.overflowed += u64::from(tally.count(batch, record));
-                if Preemption::is_in(record) {
-                    preemptions.push((batch, record));
-                }
-            }
+            receipt.overflowed += state.table.count(batch, &new, now) as u64;
             RwLockWriteGuard::unlock_fair(state);
         }
         Ok(receipt)

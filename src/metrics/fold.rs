@@ -7,8 +7,8 @@ use std::cmp::Reverse;
 use super::column::Series;
 use super::label::USUAL_RESOURCES;
 use super::room::{Claim, Pool};
-use super::tally::Detail;
-use super::{Label, OTHER, Scope, SeriesId, Tally};
+use super::tally::{Detail, Place, Tally};
+use super::{Label, OTHER, Scope, SeriesId};
 use crate::key;
 
 /// With fewer values than this, a label is not what grows.
@@ -16,17 +16,18 @@ const GROWING: usize = 8;
 /// The lines that series with every label folded can come to, with the default buckets.
 const FULLY_FOLDED_LINES: usize = 256;
 
-/// The numbers of a series' row and detail.
-type Place = (u32, u32);
-
 impl Tally<'_> {
-    pub(super) fn place(&mut self, row_key: &[u8], detail: Detail<'_>) -> Option<Place> {
+    /// Also returns whether any label was folded. Only a pair can find no place.
+    pub(super) fn place(&mut self, row_key: &[u8], detail: Detail<'_>) -> Option<(Place, bool)> {
         let limit = self.table.limits.max_series;
         if detail.family.spec().scope == Scope::Pair {
-            return self.place_pair(row_key, detail, limit / 4);
+            return Some((self.place_pair(row_key, detail, limit / 4)?, false));
         }
-        self.place_in(false, row_key, detail, |pool, claim| pool.has_fair_room(claim, limit))
-            .or_else(|| self.place_folded(row_key, detail, limit / 10))
+        match self.place_in(false, row_key, detail, |pool, claim| pool.has_fair_room(claim, limit))
+        {
+            Some(place) => Some((place, false)),
+            None => self.place_folded(row_key, detail, limit / 10),
+        }
     }
 
     /// A pair that is listed may go a little past the limit, so that it has all its resources.
@@ -38,7 +39,12 @@ impl Tally<'_> {
         })
     }
 
-    fn place_folded(&mut self, row_key: &[u8], detail: Detail<'_>, room: usize) -> Option<Place> {
+    fn place_folded(
+        &mut self,
+        row_key: &[u8],
+        detail: Detail<'_>,
+        room: usize,
+    ) -> Option<(Place, bool)> {
         let spec = detail.family.spec();
         let labels = || spec.scope.labels().iter().copied().chain(spec.free_labels());
         let variety = |label: &Label| self.table.distinct_values(*label);
@@ -68,7 +74,7 @@ impl Tally<'_> {
         detail: Detail<'_>,
         folds: impl Fn(Label, &[u8]) -> bool,
         fits: impl Fn(&Pool, Claim) -> bool,
-    ) -> Option<Place> {
+    ) -> Option<(Place, bool)> {
         let spec = detail.family.spec();
         let fold = |(label, value)| {
             let is_usual = label == Label::Resource && USUAL_RESOURCES.contains(&key::text(value));
@@ -84,9 +90,9 @@ impl Tally<'_> {
         key::push(&mut keys, spec.free_labels().zip(key::split(detail.key)).map(fold));
         let (folded_row, folded_detail) = keys.split_at(row_length);
         let place = self.place_in(true, folded_row, Detail { key: folded_detail, ..detail }, fits);
-        self.folded |= place.is_some() && (folded_row, folded_detail) != (row_key, detail.key);
+        let is_folded = !key::same(folded_row, row_key) || !key::same(folded_detail, detail.key);
         self.scratch = keys;
-        place
+        Some((place?, is_folded))
     }
 
     /// The series with just these labels, made now if it fits.

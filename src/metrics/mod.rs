@@ -26,5 +26,4 @@ pub use hold::{Holds, Showing};
 pub use label::{Label, OTHER, UNKNOWN};
 pub use saved::{Mismatch, SavedSeries};
 pub use table::{Limits, Table};
-pub use tally::Tally;
 pub use view::{RowView, SeriesView};

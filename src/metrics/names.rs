@@ -5,6 +5,8 @@ use std::hash::{BuildHasher, Hasher};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use crate::key;
+
 /// Finds a label set by all of its bytes, never by a hash alone.
 #[derive(Default)]
 pub(super) struct Names<T> {
@@ -46,9 +48,10 @@ fn hash(hasher: &RandomState, tag: u32, key: &[u8]) -> u64 {
 }
 
 impl<T: Default> Names<T> {
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, tag: u32, key: &[u8]) -> Option<u32> {
-        let matches = |number: &u32| self[*number].tag == tag && self[*number].key() == key;
+        let matches =
+            |number: &u32| self[*number].tag == tag && key::same(self[*number].key(), key);
         self.index.find(hash(&self.hasher, tag, key), matches).copied()
     }
 

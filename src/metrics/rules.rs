@@ -2,8 +2,8 @@
 
 use super::Family::*;
 use super::label::Word;
-use super::tally::RowRef;
-use super::{Family, Scope, Tally, UNKNOWN};
+use super::tally::{RowRef, Tally};
+use super::{Family, Scope, UNKNOWN};
 use crate::event::batch::{Batch, Names, OfferEvaluation, Record, Span, Victim, What};
 use crate::event::{Outcome, Phase};
 use crate::key;
@@ -12,10 +12,10 @@ use crate::key;
 const NO_TEXT: &[u8] = b"";
 
 impl Tally<'_> {
-    /// Counts one event, and returns whether any of it went to `(other)`.
-    pub fn count(&mut self, batch: &Batch, record: &Record) -> bool {
+    /// `job` is the row of the job that the event names.
+    #[inline]
+    pub fn count(&mut self, batch: &Batch, record: &Record, job: &mut RowRef<'_>) {
         let (names, count) = (batch.names(record), record.count);
-        self.folded = false;
         match record.what {
             What::Preemption { victims, .. } => {
                 let mut preemptor = self.decision(names, count);
@@ -24,20 +24,17 @@ impl Tally<'_> {
                 }
             }
             What::SlotSearch { outcome, tier, duration } => {
-                let job = &mut self.row(Scope::Job, names.job_key);
                 self.add(job, SlotSearches.with([outcome.into()], batch.text(tier)), count);
                 self.operation(names, Word::SlotSearch, duration, count);
             }
             What::SlotValidation { outcome } => {
-                let job = &mut self.row(Scope::Job, names.job_key);
                 self.add(job, SlotValidations.with([outcome.into()], NO_TEXT), count);
             }
             What::Veto { phase, vetoes } => {
-                self.vetoed_offer(names, phase.into(), batch, vetoes, count)
+                self.vetoed_offer(job, phase.into(), batch, vetoes, count)
             }
-            What::OfferEvaluation(ref attempt) => self.attempt(names, attempt, count),
+            What::OfferEvaluation(ref attempt) => self.attempt(job, names, attempt, count),
             What::TaskFinished { resources, runtime } => {
-                let job = &mut self.row(Scope::Job, names.job_key);
                 self.add_work(job, EndedResourceSeconds, scaled(batch, resources, runtime * count));
             }
             What::Sort { sorter, dirty, duration } => {
@@ -59,23 +56,21 @@ impl Tally<'_> {
                     let victim = [names.tenant, names.job, b""];
                     self.loss(&mut preemptor, victim, victims.into(), batch.amounts(lost));
                 }
-                let job = &mut self.row(Scope::Job, names.job_key);
                 self.add_work(job, EndedResourceSeconds, batch.amounts(ended));
             }
         }
-        self.folded
     }
 
     #[inline]
     fn vetoed_offer(
         &mut self,
-        names: Names<'_>,
+        job: &mut RowRef<'_>,
         phase: Word,
         batch: &Batch,
         vetoes: Span,
         count: f64,
     ) {
-        let (job, vetoes) = (&mut self.row(Scope::Job, names.job_key), batch.vetoes(vetoes));
+        let vetoes = batch.vetoes(vetoes);
         let group = match vetoes.iter().filter(|veto| veto.dynamic).count() {
             0 => Word::Static,
             dynamic if dynamic == vetoes.len() => Word::Dynamic,
@@ -91,9 +86,14 @@ impl Tally<'_> {
     }
 
     #[inline]
-    fn attempt(&mut self, names: Names<'_>, attempt: &OfferEvaluation, count: f64) {
+    fn attempt(
+        &mut self,
+        job: &mut RowRef<'_>,
+        names: Names<'_>,
+        attempt: &OfferEvaluation,
+        count: f64,
+    ) {
         let (phase, outcome) = (attempt.phase.into(), attempt.outcome.into());
-        let job = &mut self.row(Scope::Job, names.job_key);
         self.add(job, PlacementAttempts.with([phase, outcome], NO_TEXT), count);
         if let Some(offers) = attempt.offers {
             self.add(job, OffersEvaluated.with([phase], NO_TEXT), offers * count);

@@ -142,6 +142,11 @@ impl Table {
         Some((row, detail_number))
     }
 
+    #[inline(always)]
+    pub(super) fn member(&self, (row, detail): (u32, u32)) -> Option<&Member> {
+        self.rows[row].data.members.find(member_hash(detail), |member| member.detail == detail)
+    }
+
     pub(super) fn distinct_values(&self, label: Label) -> usize {
         self.values.get(&label).map_or(0, HashMap::len)
     }

@@ -5,6 +5,7 @@ use super::label::Word;
 use super::table::{Member, member_hash};
 use super::{Family, Label, Scope, SeriesId, Table};
 use crate::event::Keyword;
+use crate::event::batch::{Batch, Record};
 use crate::key;
 use crate::time::Time;
 
@@ -60,7 +61,7 @@ pub(super) struct Pending {
 }
 
 impl Pending {
-    #[inline]
+    #[inline(always)]
     fn cells(&mut self, member: &mut Member, width: usize) -> &mut [f64] {
         let start = match self.changes.get(member.change as usize) {
             Some((id, start)) if *id == member.id => *start as usize,
@@ -82,56 +83,101 @@ impl Pending {
     }
 }
 
-pub struct Tally<'t> {
-    pub(super) table: &'t mut Table,
-    pub(super) now: Time,
-    /// Whether anything of the current event went to `(other)`.
-    pub(super) folded: bool,
-    pub(super) scratch: Vec<u8>,
+/// Additions that are queued before they are made. Each misses the cache, and in a tight loop
+/// those misses overlap.
+const QUEUED: usize = 256;
+
+/// An addition to a counter whose row and detail exist, though perhaps not together.
+struct Addition {
+    place: Place,
+    event: u32,
+    amount: f64,
+}
+
+/// The numbers of a series' row and detail.
+pub(super) type Place = (u32, u32);
+
+pub(super) struct Tally<'t> {
+    pub table: &'t mut Table,
+    pub now: Time,
+    queue: Vec<Addition>,
+    /// The position of the event being counted.
+    pub event: usize,
+    /// For each event, whether any of it went to `(other)`.
+    pub folded: Vec<bool>,
+    pub scratch: Vec<u8>,
 }
 
 impl Tally<'_> {
     #[inline]
-    pub(super) fn row<'k>(&self, scope: Scope, key: &'k [u8]) -> RowRef<'k> {
+    pub fn row<'k>(&self, scope: Scope, key: &'k [u8]) -> RowRef<'k> {
         RowRef { key, number: self.table.find_row(scope, key) }
     }
 
     /// Adds to a counter. Returns false only for a pair that there is no room for.
-    #[inline]
-    pub(super) fn add(&mut self, row: &mut RowRef<'_>, detail: Detail<'_>, amount: f64) -> bool {
-        self.change(row, detail, 1, |cells| cells[0] += amount)
-    }
-
-    #[inline]
-    pub(super) fn observe(
-        &mut self,
-        row: &mut RowRef<'_>,
-        detail: Detail<'_>,
-        value: f64,
-        count: f64,
-    ) {
-        let column = self.table.column(detail.family);
-        let (width, bucket) = (column.width(), column.bucket_of(value));
-        self.change(row, detail, width, |cells| {
-            cells[bucket] += count;
-            cells[width - 1] += value * count;
-        });
+    #[inline(always)]
+    pub fn add(&mut self, row: &mut RowRef<'_>, detail: Detail<'_>, amount: f64) -> bool {
+        let Some(place) = self.known(row, detail) else {
+            return self.cells_of_new(row, detail, 1).map(|cells| cells[0] += amount).is_some();
+        };
+        self.queue.push(Addition { place, event: self.event as u32, amount });
+        if self.queue.len() == QUEUED {
+            self.flush();
+        }
+        true
     }
 
     #[inline(always)]
-    fn change(
-        &mut self,
-        row: &mut RowRef<'_>,
-        detail: Detail<'_>,
-        width: usize,
-        change: impl FnOnce(&mut [f64]),
-    ) -> bool {
-        let known = row.number.zip(self.table.details.find(detail.tag(), detail.key));
-        let cells = match known.and_then(|numbers| self.table.pending_cells(numbers, width)) {
+    pub fn observe(&mut self, row: &mut RowRef<'_>, detail: Detail<'_>, value: f64, count: f64) {
+        let column = self.table.column(detail.family);
+        let (width, bucket) = (column.width(), column.bucket_of(value));
+        let cells = match self
+            .known(row, detail)
+            .and_then(|place| self.table.pending_cells(place, width))
+        {
             Some(cells) => Some(cells),
             None => self.cells_of_new(row, detail, width),
         };
-        cells.map(change).is_some()
+        if let Some(cells) = cells {
+            cells[bucket] += count;
+            cells[width - 1] += value * count;
+        }
+    }
+
+    #[inline(always)]
+    fn known(&self, row: &RowRef<'_>, detail: Detail<'_>) -> Option<Place> {
+        Some((row.number?, self.table.details.find(detail.tag(), detail.key)?))
+    }
+
+    #[inline(never)]
+    fn flush(&mut self) {
+        let (mut queue, event) = (std::mem::take(&mut self.queue), self.event);
+        let members = queue.iter().filter_map(|addition| self.table.member(addition.place));
+        std::hint::black_box(members.count());
+        for addition in &queue {
+            match self.table.pending_cells(addition.place, 1) {
+                Some(cells) => cells[0] += addition.amount,
+                None => self.add_to_new(addition),
+            }
+        }
+        queue.clear();
+        (self.queue, self.event) = (queue, event);
+    }
+
+    #[cold]
+    fn add_to_new(&mut self, &Addition { place: (row, detail), event, amount }: &Addition) {
+        let (row_key, detail) = (self.table.rows[row].key(), self.table.detail(detail));
+        let (keys, row_length) = ([row_key, detail.key].concat(), row_key.len());
+        let detail =
+            Detail { family: detail.family, words: detail.words, key: &keys[row_length..] };
+        self.event = event as usize;
+        if let Some(cells) = self.cells_of_new(
+            &mut RowRef { key: &keys[..row_length], number: Some(row) },
+            detail,
+            1,
+        ) {
+            cells[0] += amount;
+        }
     }
 
     #[cold]
@@ -141,20 +187,37 @@ impl Tally<'_> {
         detail: Detail<'_>,
         width: usize,
     ) -> Option<&mut [f64]> {
-        let numbers = self.place(row.key, detail)?;
-        row.number =
-            row.number.or_else(|| self.table.find_row(detail.family.spec().scope, row.key));
-        self.table.pending_cells(numbers, width)
+        let (place, is_folded) = self.place(row.key, detail)?;
+        if is_folded {
+            self.folded[self.event] = true;
+        } else {
+            row.number = Some(place.0);
+        }
+        self.table.pending_cells(place, width)
     }
 }
 
 impl Table {
-    pub fn tally(&mut self, now: Time) -> Tally<'_> {
-        Tally { table: self, now, folded: false, scratch: Vec::new() }
+    /// Adds events to the pending changes. Returns how many went to `(other)`, in whole or in part.
+    pub fn count(&mut self, batch: &Batch, records: &[&Record], now: Time) -> usize {
+        let (queue, folded) =
+            (Vec::with_capacity(QUEUED.min(4 * records.len())), vec![false; records.len()]);
+        let mut tally = Tally { table: self, now, queue, event: 0, folded, scratch: Vec::new() };
+        // The jobs are looked up in a loop of their own, for the same reason as the queue.
+        let jobs: Vec<RowRef<'_>> = records
+            .iter()
+            .map(|record| tally.row(Scope::Job, batch.names(record).job_key))
+            .collect();
+        for (event, (record, mut job)) in records.iter().zip(jobs).enumerate() {
+            tally.event = event;
+            tally.count(batch, record, &mut job);
+        }
+        tally.flush();
+        tally.folded.iter().filter(|folded| **folded).count()
     }
 
     #[inline(always)]
-    fn pending_cells(&mut self, (row, detail): (u32, u32), width: usize) -> Option<&mut [f64]> {
+    fn pending_cells(&mut self, (row, detail): Place, width: usize) -> Option<&mut [f64]> {
         let members = &mut self.rows[row].data.members;
         let member = members.find_mut(member_hash(detail), |member| member.detail == detail)?;
         Some(self.pending.cells(member, width))
@@ -185,11 +248,10 @@ impl Table {
             let column = &mut self.columns[id.column()];
             column.touched[id.slot()] = seconds;
             let deltas = &self.pending.deltas[*start as usize..];
-            column
-                .cells_mut(id.slot())
-                .iter_mut()
-                .zip(deltas)
-                .for_each(|(cell, delta)| *cell += delta);
+            match column.cells_mut(id.slot()) {
+                [counter] => *counter += deltas[0],
+                cells => cells.iter_mut().zip(deltas).for_each(|(cell, delta)| *cell += delta),
+            }
         }
         self.published_below = self.next_serial;
         self.pending.clear();

@@ -20,6 +20,12 @@ impl Table {
         row.series().next().map(|_| row)
     }
 
+    /// `None` if it has left, or is not published yet. Its slot may have gone to another series.
+    pub fn series(&self, id: SeriesId) -> Option<SeriesView<'_>> {
+        let series = self.columns[id.column()].get(id.slot())?;
+        (series.serial < self.published_below).then_some(SeriesView { table: self, id })
+    }
+
     /// A histogram's upper bounds, without `+Inf`. A counter has none.
     pub fn bounds(&self, family: Family) -> &[f64] {
         &self.column(family).bounds
@@ -50,11 +56,12 @@ impl<'t> RowView<'t> {
 
     /// In no particular order.
     pub fn series(self) -> impl Iterator<Item = SeriesView<'t>> {
-        let table = self.table;
-        let members = table.rows[self.number].data.members.iter();
-        members
-            .map(move |member| SeriesView { table, id: member.id })
-            .filter(|series| series.serial() < table.published_below)
+        self.series_ids().filter_map(|id| self.table.series(id))
+    }
+
+    /// For a row that is too large to read under one hold of the lock; see [`Table::series`].
+    pub fn series_ids(self) -> impl ExactSizeIterator<Item = SeriesId> {
+        self.table.rows[self.number].data.members.iter().map(|member| member.id)
     }
 }
 
@@ -79,6 +86,10 @@ impl<'t> SeriesView<'t> {
 
     pub fn id(self) -> SeriesId {
         self.id
+    }
+
+    pub fn row(self) -> RowView<'t> {
+        RowView { table: self.table, number: self.series().row }
     }
 
     pub fn family(self) -> Family {

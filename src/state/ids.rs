@@ -155,6 +155,16 @@ impl Ids {
         self.queue.push_back(Link { fingerprint, back });
     }
 
+    /// Returns whether it was new.
+    #[inline]
+    pub fn insert_if_new(&mut self, fingerprint: Fingerprint) -> bool {
+        let is_new = self.find(&fingerprint) != Lookup::Seen;
+        if is_new {
+            self.insert(fingerprint);
+        }
+        is_new
+    }
+
     #[inline]
     fn link(&mut self, fingerprint: &Fingerprint, position: usize) -> u32 {
         let head = self.head_of(fingerprint);

@@ -183,6 +183,10 @@ impl Batch {
         }
     }
 
+    pub(super) fn clear(&mut self) {
+        *self = Batch::new(std::mem::take(&mut self.rewriter));
+    }
+
     /// Makes room for what so much JSON usually holds, which saves growing by steps.
     pub(super) fn expect_json(&mut self, bytes: usize) {
         self.text.reserve(bytes / 2);

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::Text;
+use crate::event::Text;
 
 /// A reader of an object or a list.
 pub(super) trait Shape<'de>: Sized {
