@@ -1,7 +1,24 @@
 //! Tests of the real binary, through its flags, signals and routes.
 
+mod access;
 mod borg;
+mod configuration;
+mod counting;
+mod damage;
+mod docs;
+mod durability;
+mod expiry;
+mod exposition;
+mod full_disk;
+mod fuzz;
+mod hold;
+mod lifecycle;
 mod operations;
+mod overflow;
+mod posting;
+mod pressure;
 mod reports;
+mod retries;
 mod sources;
 mod support;
+mod tls;

@@ -1,9 +1,11 @@
 //! What the tests share: the real binary, a reader of scrapes, and a real Prometheus.
 
 mod daemon;
+pub mod events;
 pub mod pki;
 pub mod prometheus;
 mod scrape;
+pub mod store;
 
 use std::path::{Path, PathBuf};
 use std::process::Child;
