@@ -15,7 +15,10 @@ pub(super) fn read(path: &Path) -> anyhow::Result<Config> {
         let line = 1 + before.matches('\n').count();
         let column = 1 + before.rsplit('\n').next().map_or(0, |start| start.chars().count());
         let problem = error.message().split_whitespace().collect::<Vec<_>>().join(" ");
-        anyhow!("{}, line {line} column {column}: {problem}", path.display())
+        // A pasted no-break space or curly quote looks just like the real thing.
+        let odd = text[before.len()..].chars().next().filter(|found| !found.is_ascii());
+        let odd = odd.map(|found| format!(" (at U+{:04X})", u32::from(found))).unwrap_or_default();
+        anyhow!("{}, line {line} column {column}: {problem}{odd}", path.display())
     })?;
     let folder = path.parent().unwrap_or(Path::new(""));
     config.paths().for_each(|path| *path = folder.join(&path));

@@ -42,6 +42,7 @@ fn a_bad_file_is_one_line_that_names_the_place_and_the_cause() {
         ("limits.max-series = -1", "`-1` is not a whole number from 1 to"),
         ("web.listen-address = 10477", "`10477` is not an address such as"),
         ("log.level = 'loud'", "unknown value `loud`, expected one of debug, info, warn, error"),
+        ("[log]\nlevel =\u{a0}'info'", "(at U+00A0)"),
         ("[log]\nlevel = info", "line 2 column 9"),
         (
             "[buckets]\nsched_vetoes_total = [1]",

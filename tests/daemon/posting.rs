@@ -123,8 +123,8 @@ fn an_error_names_the_field_and_what_it_may_be() {
         ),
         (format!(r#"{{{search},"time":1767225600000}}"#), "(not milliseconds)"),
         (
-            format!(r#"{{{search},"duration_seconds":"5"}}"#),
-            r#"duration_seconds is "5"; it must be a number of seconds"#,
+            format!(r#"{{{search},"duration_seconds":"1,5"}}"#),
+            r#"duration_seconds is "1,5"; it must be a number of seconds"#,
         ),
         (format!(r#"{{{search},"duration_seconds":-1}}"#), "duration_seconds is -1;"),
         (format!(r#"{{{search},"duration_seconds":1e999}}"#), "duration_seconds is 1e999;"),
@@ -227,10 +227,10 @@ fn a_field_that_means_nothing_where_it_stands_is_named_once() {
 }
 
 #[test]
-fn null_is_absent_and_an_integer_is_its_digits() {
+fn null_is_absent_an_integer_is_its_digits_and_a_number_may_be_quoted() {
     let daemon = Daemon::start();
     let event = r#"{"type":"task_finished","id":null,"count":null,"tenant":-7,"job":123456789012345678901234567890,
-                    "victims":null,"resources":{"cpu":1,"gpu":null},"runtime_seconds":2}"#;
+                    "victims":null,"resources":{"cpu":1,"gpu":null},"runtime_seconds":"2"}"#;
     assert_eq!(daemon.count(event.repeat(2)), 2);
     let series = daemon
         .scrape()
@@ -244,7 +244,7 @@ fn a_broken_body_counts_nothing_and_says_where() {
     let cases: [(Vec<u8>, &str); 8] = [
         (
             format!("{good}\n{{\"type\": oops}}").into(),
-            "broken JSON: expected value at line 2 column 10",
+            "broken JSON: expected value at line 2 column 10, near `\"}\n{\"type\": oops}`",
         ),
         (format!("{good}\n\n{{}} {{\"a\":1,}}").into(), "trailing comma at line 3 column 11"),
         (

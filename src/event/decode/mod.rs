@@ -11,31 +11,54 @@ use reader::{Reader, Stop};
 
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {
-    #[error("{problem} at line {line} column {column}")]
-    Broken { problem: String, line: usize, column: usize },
+    #[error(
+        "the body is not UTF-8: bad byte at {0}; if it is compressed, say so in Content-Encoding"
+    )]
+    NotUtf8(Position),
+    #[error("broken JSON: {problem} at {at}, near `{near}`")]
+    Broken { problem: String, at: Position, near: String },
     #[error("the body is empty; send one JSON event, an array of them, or one on each line")]
     Empty,
     #[error("no memory for more events")]
     NoRoom,
 }
 
-impl DecodeError {
-    fn broken(problem: String, before: &[u8]) -> DecodeError {
-        let start = memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1);
-        let line = 1 + memchr::memchr_iter(b'\n', before).count();
-        DecodeError::Broken { problem, line, column: before.len() - start + 1 }
-    }
+#[derive(Debug, thiserror::Error)]
+#[error("line {line} column {column}")]
+pub struct Position {
+    line: usize,
+    /// In bytes, as serde counts.
+    column: usize,
+}
 
-    /// Moves serde's position, which counts from the start of one value, to the whole body.
-    fn from_serde(error: &serde_json::Error, before: &str) -> DecodeError {
-        let message = error.to_string();
-        let problem = message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem);
-        let mut broken = DecodeError::broken(format!("broken JSON: {problem}"), before.as_bytes());
-        if let DecodeError::Broken { line, column, .. } = &mut broken {
-            *column = error.column() + if error.line() > 1 { 0 } else { *column - 1 };
-            *line += error.line().saturating_sub(1);
+impl Position {
+    fn of(body: &[u8], offset: usize) -> Position {
+        let start = memchr::memrchr(b'\n', &body[..offset]).map_or(0, |newline| newline + 1);
+        Position {
+            line: 1 + memchr::memchr_iter(b'\n', &body[..start]).count(),
+            column: offset - start + 1,
         }
-        broken
+    }
+}
+
+impl DecodeError {
+    /// Serde's position counts from `start`, where the value that it was reading begins.
+    fn broken(error: &serde_json::Error, text: &str, start: usize) -> DecodeError {
+        let earlier_lines =
+            text[start..].split_inclusive('\n').take(error.line().saturating_sub(1));
+        let offset = start + earlier_lines.map(str::len).sum::<usize>() + error.column();
+        let offset = offset.saturating_sub(1).min(text.len());
+        let [from, to] =
+            [offset.saturating_sub(12), offset + 12].map(|at| text.floor_char_boundary(at));
+        let message = error.to_string();
+        DecodeError::Broken {
+            problem: message
+                .rsplit_once(" at line ")
+                .map_or(&*message, |(problem, _)| problem)
+                .to_owned(),
+            at: Position::of(text.as_bytes(), offset),
+            near: text[from..to].trim().to_owned(),
+        }
     }
 }
 
@@ -45,9 +68,8 @@ pub fn decode(
     batch: &mut Batch,
     has_room: &mut dyn FnMut(usize) -> bool,
 ) -> Result<(), DecodeError> {
-    let text = str::from_utf8(body).map_err(|error| {
-        DecodeError::broken("the body is not UTF-8: bad byte".into(), &body[..error.valid_up_to()])
-    })?;
+    let text = str::from_utf8(body)
+        .map_err(|error| DecodeError::NotUtf8(Position::of(body, error.valid_up_to())))?;
     if skip_blanks(text).is_empty() {
         return Err(DecodeError::Empty);
     }
@@ -68,7 +90,7 @@ fn read_values<'de>(text: &'de str, mut reader: Reader<'_, 'de>) -> Result<(), D
         let mut json = serde_json::Deserializer::from_str(rest);
         reader.read(&mut json).map_err(|stop| match stop {
             Stop::NoRoom => DecodeError::NoRoom,
-            Stop::Json(error) => DecodeError::from_serde(&error, &text[..text.len() - rest.len()]),
+            Stop::Json(error) => DecodeError::broken(&error, text, text.len() - rest.len()),
         })?;
         rest = skip_blanks(&rest[json.into_iter::<IgnoredAny>().byte_offset()..]);
     }

@@ -57,6 +57,8 @@ impl<'a> Scalar<'a> {
             Scalar::Negative(integer) => Some(*integer as f64),
             Scalar::Float(float) => Some(*float),
             Scalar::Digits(digits) => digits.parse().ok(),
+            // Protobuf's JSON, for one, puts 64-bit integers in quotes.
+            Scalar::String(text) => serde_json::from_str(text).ok(),
             _ => None,
         }
     }
@@ -67,12 +69,10 @@ impl<'a> Scalar<'a> {
 
     /// Unix seconds, from a number or from RFC 3339.
     pub fn time(&self) -> Option<f64> {
-        match self {
-            Scalar::String(text) => {
-                Some(text.parse::<jiff::Timestamp>().ok()?.as_duration().as_secs_f64())
-            }
-            _ => self.number(),
-        }
+        self.number().or_else(|| {
+            let Scalar::String(text) = self else { return None };
+            Some(text.parse::<jiff::Timestamp>().ok()?.as_duration().as_secs_f64())
+        })
     }
 }
 
