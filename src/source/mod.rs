@@ -1,17 +1,32 @@
 //! Unmodified schedulers. A source only turns its scheduler's documents into events; storage,
 //! retries, limits and health are in [`Sink`] and [`watcher`], which all of them share.
 
+mod aurora;
+mod client;
 mod kubernetes;
+mod nomad;
+mod posted;
+mod roster;
 mod sink;
+mod slurm;
 pub mod watcher;
+mod yarn;
 
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-pub use sink::{Sink, Update};
+pub use aurora::Aurora;
+pub use posted::{Posted, Route};
+pub use sink::{Sink, Unreadable, Update};
+pub use slurm::Slurm;
 
 use crate::config::source::Sources;
+use crate::event::{MAX_NAME_BYTES, Text};
 use crate::ingest::Ingest;
+use crate::metrics::UNKNOWN;
+
+/// Every scheduler's "MB".
+const MIB: f64 = 1_048_576.0;
 
 /// Starts the watched and polled sources. Each ends when `stopping` is cancelled.
 pub fn start(
@@ -24,7 +39,33 @@ pub fn start(
         let sink = Sink::new(ingest, &name("kubernetes", &settings.scheduler));
         running.spawn(watcher::supervise(kubernetes::Cluster(settings), sink, stopping.clone()));
     }
+    for settings in sources.nomad()? {
+        let sink = Sink::new(ingest, &name("nomad", &settings.server.scheduler));
+        running.spawn(watcher::supervise(nomad::Agent::new(settings), sink, stopping.clone()));
+    }
+    for settings in sources.yarn()? {
+        let sink = Sink::new(ingest, &name("yarn", &settings.server.scheduler));
+        let manager = yarn::ResourceManager::new(settings);
+        running.spawn(watcher::supervise(manager, sink, stopping.clone()));
+    }
     Ok(running)
+}
+
+/// Reads the tokens and certificates that Nomad's and YARN's sources name, and connects to nothing.
+pub fn check_files(sources: &Sources) -> anyhow::Result<()> {
+    let nomad = sources.nomad()?.into_iter().map(|source| source.server);
+    let yarn = sources.yarn()?.into_iter().map(|source| source.server);
+    nomad.chain(yarn).try_for_each(|server| client::check_files(&server))
+}
+
+/// Cuts a scheduler's name for something to what an event may carry, so that it still counts.
+fn label(name: &str) -> Text<'_> {
+    name[..name.floor_char_boundary(MAX_NAME_BYTES)].into()
+}
+
+/// The same for a job, which must have a name.
+fn job_label(name: &str) -> Text<'_> {
+    label(if name.is_empty() { UNKNOWN } else { name })
 }
 
 /// The `source` label: `nomad`, or `nomad/east` for one with a scheduler's name.

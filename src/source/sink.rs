@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use prometheus::IntCounter;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::event::{Batch, Event, Growth};
-use crate::ingest::{Ingest, NotCounted, Receipt, Submission};
+use crate::ingest::{Ingest, NotCounted, Receipt, Reservation, Submission};
 use crate::key;
 use crate::state::Lane;
 use crate::telemetry::SourceMetrics;
@@ -29,6 +29,26 @@ pub struct Update {
     batch: Batch,
     prefix: Vec<u8>,
     memos: Vec<(Vec<u8>, Option<Vec<u8>>)>,
+    reservation: Option<Reservation>,
+}
+
+/// Why a document is dropped, in words that quote nothing of it: it may hold secrets.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unreadable(pub String);
+
+impl Unreadable {
+    pub fn json(error: &serde_json::Error) -> Unreadable {
+        let problem =
+            if error.is_data() { "an unexpected or missing value" } else { "broken JSON" };
+        Unreadable(format!("{problem} at line {} column {}", error.line(), error.column()))
+    }
+
+    /// Parses JSON, with or without a byte-order mark.
+    pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Unreadable> {
+        serde_json::from_str(json.trim_start_matches('\u{feff}'))
+            .map_err(|error| Unreadable::json(&error))
+    }
 }
 
 impl Update {
@@ -48,6 +68,11 @@ impl Update {
 
     pub fn forget(&mut self, key: &[u8]) {
         self.memos.push(([&self.prefix, key].concat(), None));
+    }
+
+    /// Keeps a post's share of the memory budget until the update is stored.
+    pub fn hold(&mut self, reservation: Reservation) {
+        self.reservation = Some(reservation);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -75,7 +100,8 @@ impl Sink {
     }
 
     pub fn update(&self) -> Update {
-        Update { batch: self.ingest.batch(), prefix: self.prefix(), memos: Vec::new() }
+        let (batch, prefix) = (self.ingest.batch(), self.prefix());
+        Update { batch, prefix, memos: Vec::new(), reservation: None }
     }
 
     /// Returns once the update is on disk, and its memos can be recalled.
@@ -87,7 +113,8 @@ impl Sink {
             self.warn("an event was invalid and is skipped", &rejection.message);
         }
         let submission = Submission::new(update.batch, self.metrics.clone(), Lane::SourceIds);
-        self.ingest.submit(Submission { memos: update.memos, ..submission }).await
+        let Update { memos, reservation, .. } = update;
+        self.ingest.submit(Submission { memos, reservation, ..submission }).await
     }
 
     pub fn recall<T: DeserializeOwned>(&self, key: &[u8]) -> Option<T> {
@@ -120,15 +147,14 @@ impl Sink {
         self.warn("a document cannot be read and is skipped", why);
     }
 
-    /// The same for a parser's error, whose own words would quote the document.
+    /// Parses a document, or counts it as dropped.
+    pub fn read<'a, T: Deserialize<'a>>(&self, json: &'a str) -> Option<T> {
+        serde_json::from_str(json).inspect_err(|error| self.drop_json(error)).ok()
+    }
+
+    /// Counts a document that a parser refused, whose own words would quote it.
     pub fn drop_json(&self, error: &serde_json::Error) {
-        let problem =
-            if error.is_data() { "an unexpected or missing value" } else { "broken JSON" };
-        self.drop_document(format_args!(
-            "{problem} at line {} column {}",
-            error.line(),
-            error.column()
-        ));
+        self.drop_document(Unreadable::json(error));
     }
 
     /// At most one line a second.

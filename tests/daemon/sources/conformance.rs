@@ -60,6 +60,18 @@ pub struct Endpoint {
     pub ca_file: Option<PathBuf>,
 }
 
+impl Endpoint {
+    /// As a `[[source.nomad]]` or a `[[source.yarn]]` table.
+    pub fn table(&self, kind: &str) -> String {
+        let Endpoint { scheduler, url, token_file, ca_file } = self;
+        let files = [("token-file", token_file), ("tls-ca-file", ca_file)].into_iter();
+        let files: String = files
+            .filter_map(|(key, file)| Some(format!("{key} = {:?}\n", file.as_ref()?)))
+            .collect();
+        format!("[[source.{kind}]]\nscheduler = {scheduler:?}\nurl = {url:?}\n{files}")
+    }
+}
+
 macro_rules! conformance {
     (posted $scheduler:ident) => {
         conformance!(@all $scheduler, Poster,
@@ -102,12 +114,13 @@ pub(crate) use conformance;
 /// Waits for the last of these victims, and then wants each once, at its full cost, and no other.
 #[track_caller]
 pub fn expect_victims(daemon: &Daemon, numbers: &[u32]) {
-    let last = format!(
-        "sched_preempted_tasks_total{{job_name=\"victim-{}\"}}",
-        numbers[numbers.len() - 1]
-    );
-    wait_until(&last, || daemon.scrape().has(&last));
-    let scrape = daemon.scrape();
+    // Aurora's job names start with their environment.
+    let sums = |selector| -> BTreeMap<String, f64> {
+        let sums = daemon.scrape().sum_by(selector, &["tenant", "job_name"]).into_iter();
+        sums.map(|(job, sum)| (job.replace("/devel/", "/"), sum)).collect()
+    };
+    let last = format!("lab/victim-{}", numbers[numbers.len() - 1]);
+    wait_until(&last, || sums("sched_preempted_tasks_total").contains_key(&last));
     let minute = 60.0 * f64::from(1 << 30);
     for (selector, each) in [
         ("sched_preempted_tasks_total", 1.0),
@@ -116,7 +129,7 @@ pub fn expect_victims(daemon: &Daemon, numbers: &[u32]) {
     ] {
         let expected: BTreeMap<_, _> =
             numbers.iter().map(|number| (format!("lab/victim-{number}"), each)).collect();
-        assert_eq!(scrape.sum_by(selector, &["tenant", "job_name"]), expected, "{selector}");
+        assert_eq!(sums(selector), expected, "{selector}");
     }
 }
 
@@ -180,7 +193,7 @@ pub fn health_metrics_tell_no_data_from_data<R: Rig>() {
     let last_event = about(R::SOURCE, "last_event_timestamp_seconds");
     let events =
         |daemon: &Daemon| daemon.scrape().sum_by(&about(R::SOURCE, "events_total"), &["result"]);
-    assert_eq!(daemon.scrape().one(&last_event), 0.0);
+    assert_eq!(daemon.scrape().sum(&last_event), 0.0);
     assert_eq!(events(&daemon)["accepted"], 0.0);
 
     rig.preempt(&daemon, 1);

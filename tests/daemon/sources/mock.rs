@@ -110,16 +110,20 @@ impl Mock {
 
     /// With a certificate from `authority`. If `clients` is given, they need one from it.
     pub fn tls(authority: &Authority, clients: Option<&Authority>) -> Mock {
-        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let certificate = |pem: &str| CertificateDer::from_pem_slice(pem.as_bytes()).unwrap();
         let verifier = clients.map_or_else(WebPkiClientVerifier::no_client_auth, |clients| {
             let mut roots = RootCertStore::empty();
             roots.add(certificate(&clients.pem())).unwrap();
-            WebPkiClientVerifier::builder(roots.into()).build().unwrap()
+            WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
+                .build()
+                .unwrap()
         });
         let identity = authority.issue();
         let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).unwrap();
-        let config = ServerConfig::builder()
+        let config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .unwrap()
             .with_client_cert_verifier(verifier)
             .with_single_cert(vec![certificate(&identity.certificate)], key);
         Mock::bind("https", Some(Arc::new(config.unwrap())))

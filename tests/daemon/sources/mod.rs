@@ -1,6 +1,12 @@
 //! The five sources.
 
+mod aurora;
 mod conformance;
+mod connecting;
 mod kubernetes;
 mod mock;
+mod nomad;
 mod rig;
+mod slurm;
+mod truth;
+mod yarn;

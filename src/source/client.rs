@@ -1,0 +1,185 @@
+//! The HTTP client of the Nomad and YARN sources.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use bytes::Bytes;
+use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue, LOCATION};
+use reqwest::{Certificate, ClientBuilder, Identity, Response, StatusCode, Url, redirect};
+
+use crate::config::Secret;
+use crate::config::source::Server;
+
+/// The most of a reply, or of one line of a stream, that is held in memory.
+pub const MAX_BYTES: usize = 128 << 20;
+const MAX_REDIRECTS: usize = 5;
+/// Three of Nomad's heartbeats.
+const LONGEST_SILENCE: Duration = Duration::from_secs(90);
+
+/// Where a token is looked for, and how it is sent.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Token {
+    Bearer,
+    Nomad,
+}
+
+pub struct Client<'a> {
+    http: reqwest::Client,
+    server: &'a Server,
+    /// The server's URLs, the one to ask first. Only their origins get credentials.
+    urls: Vec<Url>,
+    token: Token,
+}
+
+impl<'a> Client<'a> {
+    /// Reads the certificates anew. `turn` picks which of the server's URLs is asked.
+    pub fn new(server: &'a Server, token: Token, turn: usize) -> anyhow::Result<Client<'a>> {
+        let (mut builder, mut urls) = (builder(server)?, server.urls.clone());
+        urls.rotate_left(turn % server.urls.len());
+        if let Some(name) = server.server_name.as_ref().filter(|_| urls[0].scheme() == "https") {
+            // The URL gets the certificate's name, and that name gets the real host's addresses.
+            let url = &mut urls[0];
+            let addresses = tokio::task::block_in_place(|| url.socket_addrs(|| None))
+                .with_context(|| format!("cannot resolve {}", origin(url)))?;
+            url.set_host(Some(name)).context("the TLS server name is not a host name")?;
+            builder = builder.resolve_to_addrs(name, &addresses);
+        }
+        Ok(Client { http: builder.build()?, server, urls, token })
+    }
+
+    /// Follows redirects, and returns a reply with the status 200.
+    pub async fn get(&self, path: &str, query: &[(&str, &str)]) -> anyhow::Result<Response> {
+        let mut url = self.urls[0].clone();
+        let base = url.path().trim_end_matches('/');
+        url.set_path(&format!("{}{path}", base.strip_suffix(path).unwrap_or(base)));
+        for _ in 0..=MAX_REDIRECTS {
+            let place = format!("{}{}", origin(&url), url.path());
+            let response = self.send(&url, query).await.with_context(|| format!("GET {place}"))?;
+            let location = response.headers().get(LOCATION).and_then(|to| to.to_str().ok());
+            match (response.status(), location) {
+                (StatusCode::OK, _) => return Ok(response),
+                (status, Some(to)) if status.is_redirection() => {
+                    let to =
+                        url.join(to).with_context(|| format!("{place} redirects to no URL"))?;
+                    ensure!(
+                        to.scheme() == "https" || url.scheme() == "http",
+                        "{place} redirects away from TLS"
+                    );
+                    url = to;
+                }
+                (status, None) if status.is_redirection() => {
+                    bail!("{place} is a standby, and knows no active server ({status})")
+                }
+                (status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN), _) => {
+                    bail!("{place} refused the credentials, or got none ({status})")
+                }
+                (status, _) => bail!("{place} answered {status}"),
+            }
+        }
+        bail!("{} redirects more than {MAX_REDIRECTS} times", origin(&self.urls[0]))
+    }
+
+    /// The query is set on each hop, since older YARN drops it from a redirect.
+    async fn send(&self, url: &Url, query: &[(&str, &str)]) -> anyhow::Result<Response> {
+        let known = self.urls.iter().find(|known| known.origin() == url.origin());
+        // A known URL brings its name, password and own parameters.
+        let mut target = known.map_or_else(|| origin(url).parse(), |known| Ok(known.clone()))?;
+        target.set_path(url.path());
+        let mut request = self.http.get(target).query(query).header(ACCEPT, "application/json");
+        if known.is_some() {
+            request = request.headers(self.token_header()?);
+        }
+        request.send().await.map_err(without_url)
+    }
+
+    /// The file is read for each request, so a rotated token needs no restart.
+    fn token_header(&self) -> anyhow::Result<HeaderMap> {
+        const VARIABLE: &str = "NOMAD_TOKEN";
+        let is_set = || std::env::var_os(VARIABLE).is_some_and(|token| !token.is_empty());
+        let secret = match &self.server.token_file {
+            Some(file) => Some(Secret::read(file)?),
+            None if self.token == Token::Nomad && is_set() => Secret::load(VARIABLE, None)?,
+            None => None,
+        };
+        let Some(secret) = secret else { return Ok(HeaderMap::new()) };
+        let (name, scheme) = match self.token {
+            Token::Bearer => (AUTHORIZATION, "Bearer "),
+            Token::Nomad => ("x-nomad-token".parse()?, ""),
+        };
+        let mut value = HeaderValue::try_from(format!("{scheme}{}", secret.expose()))?;
+        value.set_sensitive(true);
+        Ok(HeaderMap::from_iter([(name, value)]))
+    }
+}
+
+/// The next piece of a reply's body, or `None` at its end.
+pub async fn chunk(response: &mut Response) -> anyhow::Result<Option<Bytes>> {
+    response.chunk().await.map_err(without_url).context("the connection broke")
+}
+
+/// A whole body, as text.
+pub async fn text(mut response: Response) -> anyhow::Result<String> {
+    let mut body = Vec::new();
+    while let Some(chunk) = chunk(&mut response).await? {
+        ensure!(body.len() + chunk.len() <= MAX_BYTES, "a reply is over {} MiB", MAX_BYTES >> 20);
+        body.extend_from_slice(&chunk);
+    }
+    Ok(String::from_utf8(body).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into()))
+}
+
+pub fn check_files(server: &Server) -> anyhow::Result<()> {
+    server.token_file.as_deref().map(Secret::read).transpose()?;
+    builder(server)?.build()?;
+    Ok(())
+}
+
+fn builder(server: &Server) -> anyhow::Result<ClientBuilder> {
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("sched-exporter/", env!("CARGO_PKG_VERSION")))
+        .no_proxy()
+        .redirect(redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(10))
+        .read_timeout(LONGEST_SILENCE);
+    if let Some(path) = &server.ca_file {
+        builder = builder.tls_certs_only(authorities(path)?);
+    } else if server.urls.iter().all(|url| url.scheme() == "http") {
+        // Plain HTTP must work on a system that has no authorities at all.
+        builder = builder.tls_certs_only([]);
+    }
+    if let (Some(cert), Some(key)) = (&server.cert_file, &server.key_file) {
+        let identity = Identity::from_pem(&[read(cert)?, read(key)?].join(&b'\n'));
+        builder = builder.identity(identity.with_context(|| {
+            format!("cannot use {} with the key {}", cert.display(), key.display())
+        })?);
+    }
+    Ok(builder)
+}
+
+fn authorities(path: &Path) -> anyhow::Result<Vec<Certificate>> {
+    let files = match path.read_dir() {
+        Ok(folder) => folder.flatten().map(|it| it.path()).filter(|it| it.is_file()).collect(),
+        Err(_) => vec![path.to_owned()],
+    };
+    let mut found = Vec::new();
+    for file in files {
+        let bundle = Certificate::from_pem_bundle(&read(&file)?);
+        found.extend(bundle.with_context(|| format!("bad certificate in {}", file.display()))?);
+    }
+    ensure!(!found.is_empty(), "{} holds no PEM certificate", path.display());
+    Ok(found)
+}
+
+fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
+    let pem = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+    Ok(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem).to_vec())
+}
+
+/// Scheme, host and port: the part of a URL that holds no credentials.
+fn origin(url: &Url) -> String {
+    url.origin().ascii_serialization()
+}
+
+fn without_url(error: reqwest::Error) -> anyhow::Error {
+    anyhow!(error.without_url())
+}

@@ -1,0 +1,124 @@
+//! The fields that are used of a line of Nomad's event stream, which is one Raft commit.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::resources::Allocated;
+use crate::source::Sink;
+
+pub struct Frame {
+    pub index: u64,
+    pub allocations: Vec<(Cause, Allocation)>,
+    pub evaluations: Vec<(Cause, Evaluation)>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Line<'a> {
+    /// A heartbeat has none.
+    index: Option<u64>,
+    #[serde(borrow)]
+    events: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Event {
+    r#type: Cause,
+    payload: Payload,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+pub enum Cause {
+    PlanResult,
+    AllocationUpdated,
+    EvaluationUpdated,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Payload {
+    allocation: Option<Allocation>,
+    evaluation: Option<Evaluation>,
+}
+
+/// Times are in nanoseconds.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Allocation {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub namespace: String,
+    #[serde(rename = "JobID")]
+    pub job_id: String,
+    pub desired_status: String,
+    pub client_status: String,
+    pub create_index: u64,
+    pub create_time: u64,
+    pub modify_time: u64,
+    pub preempted_allocations: Option<Vec<String>>,
+    pub metrics: Option<Search>,
+    pub allocated_resources: Option<Allocated>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Evaluation {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub namespace: String,
+    #[serde(rename = "JobID")]
+    pub job_id: String,
+    pub status: String,
+    pub priority: Option<i64>,
+    #[serde(default)]
+    pub modify_time: u64,
+    /// By task group.
+    #[serde(rename = "FailedTGAllocs")]
+    pub failures: Option<BTreeMap<String, Search>>,
+}
+
+/// One search for a node.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Search {
+    pub nodes_evaluated: Option<u32>,
+    pub nodes_filtered: u32,
+    pub nodes_exhausted: u32,
+    /// Nodes by reason.
+    pub constraint_filtered: Option<BTreeMap<String, u32>>,
+    pub dimension_exhausted: Option<BTreeMap<String, u32>>,
+    pub allocation_time: Option<u64>,
+}
+
+impl Frame {
+    /// `None` for a heartbeat, and for a line that is dropped. A bad event is dropped alone.
+    pub fn parse(line: &[u8], sink: &Sink) -> Option<Frame> {
+        let text = String::from_utf8_lossy(line);
+        let Line { index, events } = sink.read(Some(text.trim()).filter(|it| !it.is_empty())?)?;
+        let mut frame = Frame { index: index?, allocations: Vec::new(), evaluations: Vec::new() };
+        let events = events.into_iter().flatten().filter_map(|json| sink.read(json.get()));
+        for Event { r#type: cause, payload } in events {
+            frame.allocations.extend(payload.allocation.map(|it| (cause, it)));
+            frame.evaluations.extend(payload.evaluation.map(|it| (cause, it)));
+        }
+        Some(frame)
+    }
+
+    /// The latest time in it.
+    pub fn time(&self) -> u64 {
+        let evaluations = self.evaluations.iter().map(|(_, it)| it.modify_time);
+        self.allocations.iter().map(|(_, it)| it.modify_time).chain(evaluations).max().unwrap_or(0)
+    }
+}
+
+impl Allocation {
+    /// Tasks' own start times will not do: they are on the client's clock, and reset on a restart.
+    pub fn held_seconds(&self) -> f64 {
+        self.modify_time.saturating_sub(self.create_time) as f64 / 1e9
+    }
+}

@@ -1,0 +1,150 @@
+//! Nomad: follows the event stream of allocations and evaluations.
+
+mod events;
+mod frame;
+mod namespaces;
+mod resources;
+mod stream;
+mod vetoes;
+
+use serde::{Deserialize, Serialize};
+
+use self::events::Events;
+use self::frame::Frame;
+use self::namespaces::{Namespace, Namespaces};
+use self::stream::Stream;
+use super::Sink;
+use super::client::{Client, Token};
+use super::roster::Roster;
+use super::watcher::{Health, Watcher};
+use crate::config::source::Nomad;
+
+const REMEMBERED_ENDS: usize = 100_000;
+const MINUTE_IN_NANOSECONDS: u64 = 60_000_000_000;
+const POSITION: &[u8] = b"position";
+
+/// Stores hold this.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct Position {
+    /// Of the last frame that was counted, or 0.
+    index: u64,
+    /// The latest time in any frame so far.
+    time: u64,
+    /// Namespaces that were made after this index may have been missing from those frames.
+    newest_namespace: Option<u64>,
+}
+
+pub struct Agent {
+    settings: Nomad,
+    ended: Roster<()>,
+}
+
+impl Watcher for Agent {
+    async fn watch(&self, sink: &Sink, health: &Health) -> anyhow::Result<()> {
+        let client = Client::new(&self.settings.server, Token::Nomad, 0)?;
+        let region = Vec::from_iter(self.settings.region.as_deref().map(|name| ("region", name)));
+        let start = sink.recall::<Position>(POSITION).unwrap_or_default();
+        // Listed first, so that the stream covers at least these.
+        let listed = Namespaces::list(&client, &region).await;
+        let late: Vec<&Namespace> = (listed.iter().flat_map(|listed| &listed.all))
+            .filter(|it| start.newest_namespace.is_some_and(|newest| it.create_index > newest))
+            .filter(|it| it.create_index < start.index)
+            .collect();
+
+        // The Job topic is left out: it holds command lines and environment values.
+        let mut query = vec![("topic", "Allocation"), ("topic", "Evaluation"), ("namespace", "*")];
+        // With no index, all that Nomad has kept is sent.
+        let index = start.index.to_string();
+        query.extend((start.index > 0 && late.is_empty()).then_some(("index", index.as_str())));
+        query.extend(&region);
+        let stream = Stream::accept(client.get("/v1/event/stream", &query).await?).await?;
+        if let Err(error) = &listed {
+            let (source, error) = (sink.name(), format!("{error:#}"));
+            tracing::warn!(source, error, "cannot list namespaces; a new one is noticed late");
+        }
+        health.reading();
+
+        let newest_namespace = listed.as_ref().ok().map(Namespaces::newest);
+        let reading = Reading { agent: self, sink, health, start, late, newest_namespace };
+        reading.follow(stream, Namespaces::outdated(listed.as_ref().ok(), &client, &region)).await
+    }
+}
+
+impl Agent {
+    pub fn new(settings: Nomad) -> Agent {
+        Agent { settings, ended: Roster::new(REMEMBERED_ENDS) }
+    }
+}
+
+/// One connection.
+struct Reading<'a> {
+    agent: &'a Agent,
+    sink: &'a Sink,
+    health: &'a Health,
+    start: Position,
+    /// Namespaces whose part of the frames up to `start` is still to be counted.
+    late: Vec<&'a Namespace>,
+    newest_namespace: Option<u64>,
+}
+
+impl Reading<'_> {
+    /// Returns `Ok` when a new connection is needed, as it is once `outdated` is ready.
+    async fn follow(
+        &self,
+        mut stream: Stream,
+        outdated: impl Future<Output = ()>,
+    ) -> anyhow::Result<()> {
+        let (Reading { agent, sink, health, start, late, .. }, mut position) = (self, self.start);
+        let mut outdated = std::pin::pin!(outdated);
+        // Indexes have gaps, so a loss shows only as a first frame that is later than this.
+        let wanted = late.iter().map(|it| it.create_index).fold(start.index, u64::min);
+        let mut wanted = Some(wanted).filter(|index| *index > 0);
+        loop {
+            // Never cut short a store: the next connection must start from its outcome.
+            let frames = tokio::select! {
+                frames = stream.frames(sink) => frames?,
+                () = &mut outdated => return Ok(()),
+            };
+            let stored = position;
+            let mut events = Events::new(&agent.settings.server.scheduler, sink, &agent.ended);
+            for frame in frames {
+                if wanted.take().is_some_and(|wanted| frame.index > wanted) {
+                    health.gap("Nomad no longer has the events at our position");
+                }
+                if self.is_of_another_history(&frame) {
+                    return self.start_over().await;
+                }
+                // One commit can make two frames. If it is one frame twice, the ids see to that.
+                let is_new = frame.index > start.index && frame.index >= position.index;
+                let is_late = |namespace: &str| late.iter().any(|it| it.name == namespace);
+                events.add(&frame, |namespace| is_new || is_late(namespace));
+                position.index = position.index.max(frame.index);
+                position.time = position.time.max(frame.time());
+                if frame.index >= start.index {
+                    position.newest_namespace =
+                        position.newest_namespace.max(self.newest_namespace);
+                }
+            }
+            if position != stored {
+                events.update.remember(POSITION, &position);
+            }
+            sink.store(events.update).await?;
+        }
+    }
+
+    /// An old index with a new time: the cluster was rebuilt or restored, and numbers anew. A
+    /// server that only lags has old times too.
+    fn is_of_another_history(&self, frame: &Frame) -> bool {
+        // A late namespace's frames were never seen, and times are not quite in order.
+        let leeway = if self.late.is_empty() { 0 } else { MINUTE_IN_NANOSECONDS };
+        frame.index < self.start.index && frame.time().saturating_sub(leeway) > self.start.time
+    }
+
+    async fn start_over(&self) -> anyhow::Result<()> {
+        let mut update = self.sink.update();
+        update.forget(POSITION);
+        self.sink.store(update).await?;
+        self.health.gap("Nomad's index has gone back, so its cluster was rebuilt or restored");
+        Ok(())
+    }
+}
