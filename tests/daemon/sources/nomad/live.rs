@@ -154,6 +154,7 @@ fn acl_refusals_lifecycle_tasks_devices_and_a_later_namespace() {
     let nomad = Agent::start(&setup);
     let hand_over = |token: &Value| setup.write("token", token["SecretID"].as_str().unwrap());
 
+    nomad.call(Method::POST, "namespace", json!({"Name": "research"}));
     hand_over(&nomad.token("narrow", "default"));
     let daemon = setup.start();
     assert_contains(&expect_failure(&daemon, "nomad"), "read-job");

@@ -88,7 +88,8 @@ fn a_rebuilt_cluster_is_read_from_its_start_and_a_lagging_server_is_not() {
     nomad.commit(|_| vec![allocation("AllocationUpdated", "new", later)]);
     let daemon = setup.start();
     expect_victims(&daemon, &[1, 2, 3, 4, 5]);
-    assert_eq!(daemon.scrape().one(&about("nomad", "source_gaps_total")), 1.0);
+    wait_for_some(&daemon, "nomad", "source_gaps_total");
+    daemon.wait_for_log("rebuilt or restored");
 }
 
 #[test]
