@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::rank::Leaders;
+use super::scan::Row;
 use super::work::count;
-use crate::metrics::{Family, Label, RowView, SeriesView};
+use crate::metrics::{Family, Label, SeriesView};
 
 const LISTED_SORTERS: usize = 5;
 
@@ -49,19 +50,19 @@ impl std::ops::AddAssign for Timed {
 
 impl Allocator {
     /// `None` if the scheduler has reported no cycle and no sort.
-    pub(super) fn of(row: RowView<'_>) -> Option<Allocator> {
+    pub(super) fn of(row: Row<'_>) -> Option<Allocator> {
         let (mut cycles, mut sorts) = (Timed::default(), Timed::default());
         let mut sorters = Leaders::new(LISTED_SORTERS);
-        for series in row.series() {
+        row.each_series(|series| {
             if series.family() == Family::SortDuration {
                 sorts += Timed::of(series);
                 sorters.add([series.label(Label::Sorter)], Timed::of(series));
             } else if series.label(Label::Operation) == "allocation_run" {
                 cycles += Timed::of(series);
             }
-        }
+        });
         (cycles.count > 0 || sorts.count > 0).then(|| Allocator {
-            scheduler: row.label(Label::Scheduler).to_owned(),
+            scheduler: row.names::<1>().concat(),
             cycles,
             sorts,
             sorters: sorters.ranked().map(|(sorts, [sorter])| Sorter { sorter, sorts }).collect(),

@@ -5,8 +5,9 @@ use serde::Serialize;
 
 use super::period::{Earliest, Period};
 use super::rank::Leaders;
-use super::{Loss, Query, scan};
-use crate::metrics::{RowView, Scope};
+use super::scan::{self, Row};
+use super::{Loss, Query};
+use crate::metrics::Scope;
 use crate::state::Shared;
 use crate::time::Time;
 
@@ -36,8 +37,8 @@ impl Tenants {
         Tenants { preemptors: Leaders::new(LISTED_TENANTS), victims: Leaders::new(LISTED_TENANTS) }
     }
 
-    pub fn add(&mut self, row: RowView<'_>, resource: &str) {
-        let ([_, preemptor, victim], loss) = (scan::names(row), Loss::of(row, resource));
+    pub fn add(&mut self, row: Row<'_>, resource: &str) {
+        let ([_, preemptor, victim], loss) = (row.names(), Loss::of(row, resource));
         self.preemptors.add([preemptor], loss);
         self.victims.add([victim], loss);
     }
@@ -47,15 +48,14 @@ impl Tenants {
         let mut cells = vec![vec![Loss::default(); victims.len()]; preemptors.len()];
         let mut since = Earliest::default();
         if !cells.is_empty() {
-            scan::each_row(state, |row| {
-                if row.scope() == Scope::Flow
-                    && let [scheduler, preemptor, victim] = scan::names(row)
-                    && query.has_scheduler(scheduler)
+            scan::each_row(state, &[Scope::Flow], |row| {
+                let [scheduler, preemptor, victim] = row.names();
+                if query.has_scheduler(scheduler)
                     && let Some(down) = position(&preemptors, preemptor)
                     && let Some(across) = position(&victims, victim)
                 {
                     cells[down][across] += Loss::of(row, resource);
-                    row.series().for_each(|series| since.note(series.created()));
+                    row.each_series(|series| since.note(series.created()));
                 }
             });
         }

@@ -7,10 +7,11 @@ use serde::Serialize;
 use super::period::{Period, timestamp};
 use super::placement::{LatestReasons, Placement, Reason};
 use super::rank::Top;
+use super::scan::{self, Row};
 use super::totals::{JobTotals, Sums, is_destroyed_work};
 use super::work::{Work, in_chosen_resource};
-use super::{JobName, Loss, Query, scan};
-use crate::metrics::{Family, RowView, Scope};
+use super::{JobName, Loss, Query};
+use crate::metrics::{Family, Scope};
 use crate::state::Shared;
 use crate::time::Time;
 
@@ -67,8 +68,7 @@ pub fn job(state: &Shared, query: &Query, now: Time) -> Option<Job> {
     let names =
         [&query.scheduler, &query.tenant, &query.job].map(|name| name.as_deref().unwrap_or(""));
     let read = |resource: &str| {
-        let state = state.read();
-        Some(own_figures(state.table.row(Scope::Job, &names)?, resource, query.limit(), now))
+        scan::job(state, names, |row| own_figures(row, resource, query.limit(), now))
     };
     let mut job = in_chosen_resource(query, read, |job| job.as_ref()?.resources.first())?;
     if job.totals.lost.is_nothing() && job.totals.caused.is_nothing() {
@@ -77,17 +77,15 @@ pub fn job(state: &Shared, query: &Query, now: Time) -> Option<Job> {
 
     // The totals were read first, so what arrives meanwhile cannot pass for an unlisted pair's.
     let [mut preemptors, mut victims] = [(); 2].map(|()| Pairs(Top::new(query.limit())));
-    scan::each_row(state, |row| {
-        if row.scope() == Scope::Pair {
-            let [scheduler, tenant, name, preemptor_tenant, preemptor] = scan::names(row);
-            let (victim, preemptor) =
-                ([scheduler, tenant, name], [scheduler, preemptor_tenant, preemptor]);
-            if victim == names {
-                preemptors.add(preemptor, row, &job.resource);
-            }
-            if preemptor == names {
-                victims.add(victim, row, &job.resource);
-            }
+    scan::each_row(state, &[Scope::Pair], |row| {
+        let [scheduler, tenant, name, preemptor_tenant, preemptor] = row.names();
+        let (victim, preemptor) =
+            ([scheduler, tenant, name], [scheduler, preemptor_tenant, preemptor]);
+        if victim == names {
+            preemptors.add(preemptor, row, &job.resource);
+        }
+        if preemptor == names {
+            victims.add(victim, row, &job.resource);
         }
     });
     job.preempted_by = preemptors.out_of(job.totals.lost);
@@ -96,10 +94,10 @@ pub fn job(state: &Shared, query: &Query, now: Time) -> Option<Job> {
 }
 
 /// All but the counterparts.
-fn own_figures(row: RowView<'_>, resource: &str, limit: usize, now: Time) -> Job {
+fn own_figures(row: Row<'_>, resource: &str, limit: usize, now: Time) -> Job {
     let (mut sums, mut reasons) = (Sums::default(), LatestReasons::new(limit));
     let (mut by_resource, mut destroyed) = (ByResource::default(), Work::default());
-    for series in row.series() {
+    row.each_series(|series| {
         sums.add(series, resource);
         match series.family() {
             Family::PreemptedResourceSeconds => by_resource.lost.add(series),
@@ -111,12 +109,12 @@ fn own_figures(row: RowView<'_>, resource: &str, limit: usize, now: Time) -> Job
         if is_destroyed_work(series) {
             destroyed.add(series);
         }
-    }
+    });
     Job {
         period: sums.since.until(now),
         resource: resource.to_owned(),
         resources: destroyed.resources(),
-        totals: sums.named(scan::names::<3>(row)),
+        totals: sums.named(row.names::<3>()),
         by_resource,
         preempted_by: Counterparts::default(),
         preempted: Counterparts::default(),
@@ -129,9 +127,10 @@ fn own_figures(row: RowView<'_>, resource: &str, limit: usize, now: Time) -> Job
 struct Pairs(Top<3, Loss, Time>);
 
 impl Pairs {
-    fn add(&mut self, other: [&str; 3], row: RowView<'_>, resource: &str) {
-        let last = || row.series().map(|series| series.updated()).max().unwrap_or_default();
-        self.0.offer(Loss::of(row, resource), other, last);
+    fn add(&mut self, other: [&str; 3], row: Row<'_>, resource: &str) {
+        let mut last = Time::default();
+        row.each_series(|series| last = last.max(series.updated()));
+        self.0.offer(Loss::of(row, resource), other, || last);
     }
 
     fn out_of(self, total: Loss) -> Counterparts {

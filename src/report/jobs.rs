@@ -36,16 +36,18 @@ pub fn jobs(state: &Shared, query: &Query, now: Time) -> Jobs {
     let rank = |resource: &str| {
         let mut ranking = Ranking::new(query.sort, query.limit());
         let (mut since, mut destroyed) = (Earliest::default(), Work::default());
-        scan::each_row(state, |row| {
-            let names = (row.scope() == Scope::Job).then(|| scan::names(row));
-            let Some(names) = names.filter(|names| is_wanted(*names)) else { return };
+        scan::each_row(state, &[Scope::Job], |row| {
+            let names = row.names();
+            if !is_wanted(names) {
+                return;
+            }
             let mut sums = Sums::default();
-            for series in row.series() {
+            row.each_series(|series| {
                 sums.add(series, resource);
                 if is_destroyed_work(series) {
                     destroyed.add(series);
                 }
-            }
+            });
             if query.status.is_none_or(|status| status == sums.placement.status()) {
                 since.note(sums.since.0.unwrap_or(now));
                 ranking.offer(names, &sums);

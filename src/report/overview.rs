@@ -12,17 +12,18 @@ use super::jobs::Ranking;
 use super::period::{Earliest, Period};
 use super::placement::{LatestReasons, Reason, VetoedOffers, is_scheduling};
 use super::rank::{Leaders, Top};
+use super::scan::{self, Row};
 use super::totals::{JobTotals, Sums, is_destroyed_work};
 use super::work::{Work, count, in_chosen_resource};
-use super::{Flows, JobName, Offers, Query, Sort, Status, scan};
-use crate::metrics::{Family, Label, RowView, Scope, SeriesView};
+use super::{Flows, JobName, Offers, Query, Sort, Status};
+use crate::metrics::{Family, Label, Scope, SeriesView};
 use crate::state::Shared;
 use crate::time::Time;
 
 const LISTED: usize = 8;
 const LISTED_ALLOCATORS: usize = 4;
 const LISTED_SCHEDULERS: usize = 16;
-const REASONS_OF_A_JOB: usize = 2;
+const REASONS_OF_A_JOB: usize = 6;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Overview {
@@ -69,7 +70,7 @@ pub struct NotPlaced {
     pub name: JobName,
     /// Its last veto or failed attempt.
     pub last_refused: Timestamp,
-    /// Its 2 latest in the scheduling phase.
+    /// Its 6 latest in the scheduling phase.
     pub reasons: Vec<Reason>,
 }
 
@@ -84,7 +85,8 @@ pub fn overview(state: &Shared, query: &Query, now: Time) -> Overview {
     let survey = |resource: &str| {
         let offers = Offers::new(state.read().table.bounds(Family::OffersPerAttempt));
         let mut survey = Survey::new(resource, offers, now);
-        scan::each_row(state, |row| survey.add(row, query));
+        let scopes = [Scope::Job, Scope::Flow, Scope::Scheduler];
+        scan::each_row(state, &scopes, |row| survey.add(row, query));
         survey
     };
     in_chosen_resource(query, survey, |survey| survey.destroyed.first()).finish(state, query)
@@ -126,11 +128,8 @@ impl Survey {
         }
     }
 
-    fn add(&mut self, row: RowView<'_>, query: &Query) {
-        if matches!(row.scope(), Scope::Pair | Scope::Tenant) {
-            return;
-        }
-        let [scheduler] = scan::names(row);
+    fn add(&mut self, row: Row<'_>, query: &Query) {
+        let [scheduler] = row.names();
         self.note_scheduler(scheduler);
         match row.scope() {
             _ if !query.has_scheduler(scheduler) => {}
@@ -152,12 +151,12 @@ impl Survey {
         }
     }
 
-    fn add_job(&mut self, row: RowView<'_>) {
-        let (names, mut sums) = (scan::names(row), Sums::default());
-        for series in row.series() {
+    fn add_job(&mut self, row: Row<'_>) {
+        let (names, mut sums) = (row.names(), Sums::default());
+        row.each_series(|series| {
             sums.add(series, &self.resource);
             self.add_to_totals(series);
-        }
+        });
         self.totals.jobs += 1;
         if !sums.lost.is_nothing() {
             self.most_lost.offer(names, &sums);
@@ -170,7 +169,11 @@ impl Survey {
             self.totals.jobs_not_placed += 1;
             self.not_placed.offer((refused, placement.vetoed_offers.total()), names, || {
                 let mut reasons = LatestReasons::new(REASONS_OF_A_JOB);
-                row.series().filter(is_reason).for_each(|series| reasons.add(series));
+                row.each_series(|series| {
+                    if is_reason(series) {
+                        reasons.add(series);
+                    }
+                });
                 reasons.list(placement, self.now)
             });
         }
@@ -188,7 +191,7 @@ impl Survey {
             Family::PreemptedResourceSeconds => totals.lost.add(series),
             Family::EndedResourceSeconds => totals.ended.add(series),
             Family::VetoedOffers if is_scheduling(series) => totals.vetoed_offers.add(series),
-            _ if is_reason(&series) => {
+            _ if is_reason(series) => {
                 let names = [Label::Kind, Label::Reason].map(|label| series.label(label));
                 self.reasons.add(names, series.value());
             }
@@ -196,19 +199,22 @@ impl Survey {
         }
     }
 
-    fn add_flow(&mut self, row: RowView<'_>) {
+    fn add_flow(&mut self, row: Row<'_>) {
         self.tenants.add(row, &self.resource);
-        let work = row.series().filter(|series| series.family() == Family::FlowResourceSeconds);
-        work.for_each(|series| self.destroyed.add(series));
+        row.each_series(|series| {
+            if series.family() == Family::FlowResourceSeconds {
+                self.destroyed.add(series);
+            }
+        });
     }
 
-    fn add_scheduler(&mut self, row: RowView<'_>, scheduler: &str) {
-        for series in row.series() {
+    fn add_scheduler(&mut self, row: Row<'_>, scheduler: &str) {
+        row.each_series(|series| {
             self.since.note(series.created());
             if series.family() == Family::OffersPerAttempt && is_scheduling(series) {
                 self.offers.add(series);
             }
-        }
+        });
         if let Some(allocator) = Allocator::of(row) {
             self.allocators.offer((allocator.cycles, allocator.sorts), [scheduler], || allocator);
         }
@@ -240,6 +246,6 @@ impl Survey {
     }
 }
 
-fn is_reason(series: &SeriesView<'_>) -> bool {
-    series.family() == Family::VetoReasons && is_scheduling(*series)
+fn is_reason(series: SeriesView<'_>) -> bool {
+    series.family() == Family::VetoReasons && is_scheduling(series)
 }

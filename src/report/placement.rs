@@ -24,8 +24,8 @@ pub enum Status {
     Placed,
     /// No task has been placed since the last veto or failed attempt.
     NotPlaced,
-    /// Within the same second, one attempt placed a task and another did not.
-    PartlyPlaced,
+    /// One attempt placed a task and another did not, in the same second, so their order is lost.
+    Mixed,
     /// No attempt or veto was reported.
     Unknown,
 }
@@ -34,7 +34,7 @@ impl Keyword for Status {
     const WORDS: &[(&str, Self)] = &[
         ("placed", Status::Placed),
         ("not_placed", Status::NotPlaced),
-        ("partly_placed", Status::PartlyPlaced),
+        ("mixed", Status::Mixed),
         ("unknown", Status::Unknown),
     ];
 }
@@ -133,7 +133,7 @@ impl Placement {
         match self.attempts.success.last {
             placed if placed < self.last_refused() => Status::NotPlaced,
             None => Status::Unknown,
-            placed if placed == self.attempts.failed.last => Status::PartlyPlaced,
+            placed if placed == self.attempts.failed.last => Status::Mixed,
             _ => Status::Placed,
         }
     }

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::Query;
-use crate::metrics::{Label, RowView, SeriesView};
+use super::scan::Row;
+use crate::metrics::{Label, SeriesView};
 
 /// The order that resources are listed in, and so the choice of a default. The rest go by name.
 const PREFERRED: [&str; 5] = ["cpu", "cpu_mhz", "gpu", "memory_bytes", "disk_bytes"];
@@ -85,9 +86,9 @@ pub struct Loss {
 
 impl Loss {
     /// All of a row of tenants or of a pair of jobs.
-    pub(super) fn of(row: RowView<'_>, resource: &str) -> Loss {
+    pub(super) fn of(row: Row<'_>, resource: &str) -> Loss {
         let mut loss = Loss::default();
-        row.series().for_each(|series| loss.add(series, resource));
+        row.each_series(|series| loss.add(series, resource));
         loss
     }
 

@@ -144,7 +144,22 @@ fn reasons_come_newest_first_and_say_whether_the_job_was_placed_since() {
     assert_eq!(report(&daemon, "job?job=j&limit=1")["reasons_not_listed"], 1);
 
     daemon.count(json!([attempt("j", "assigned"), attempt("j", "unassigned")]));
-    assert_eq!(job()["status"], "partly_placed");
+    assert_eq!(job()["status"], "mixed");
+}
+
+#[test]
+fn a_job_with_many_slices_of_series_is_read_whole_and_once() {
+    let daemon = Daemon::start();
+    let reason = |number: u32| with(veto("j", &number.to_string()), "count", number);
+    daemon.count(json!([veto("before", "1"), preemption("/p", "/j", json!({ "cpu": 1 }), 7)]));
+    daemon.count((1..=5000).map(reason).chain([veto("after", "1")]).collect::<Value>());
+
+    let job = report(&daemon, "job?job=j&limit=3");
+    assert_eq!(each(&job["reasons"], "/count"), json!([5000, 4999, 4998]));
+    assert_eq!((&job["reasons_not_listed"], &job["lost"]["work"]), (&json!(4997), &json!(7.0)));
+    let vetoes = each(&report(&daemon, "jobs?sort=vetoes")["jobs"], "/vetoes");
+    assert_eq!(vetoes, json!([5000 * 5001 / 2, 1, 1, 0]));
+    assert_eq!(report(&daemon, "overview")["reasons"][0]["count"], 5000);
 }
 
 #[test]

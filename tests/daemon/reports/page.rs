@@ -18,7 +18,7 @@ fn words(daemon: &Daemon, route: &str) -> String {
 fn the_overview_answers_each_question_in_human_units() {
     let text = words(&daemon_with_examples(), "/?resource=gpu");
     for answer in [
-        "Lost GPU 1.33 GPU-hours 17% of the work that ended",
+        "Lost GPU 1.33 GPU-hours 17% of ended work",
         "Lost memory 43.7 GiB-hours",
         "search took 1.33 GPU-hours in 1 task from research",
         "GPU-hours Tasks train-llm research 1.33 1",

@@ -21,7 +21,8 @@ impl Unit {
         let (amount, size) = match resource {
             "cpu_mhz" => ("GHz".into(), 1e3),
             _ if resource.ends_with("_bytes") => ("GiB".into(), f64::from(1 << 30)),
-            _ => (Unit::title(resource), 1.0),
+            // Without a vendor's prefix, as in example.com/widget.
+            _ => (Unit::title(resource.rsplit_once('/').map_or(resource, |(_, name)| name)), 1.0),
         };
         let (time, seconds) = match largest.float() / size {
             0.0 | 360.0.. => ("hours", 3600.0),
