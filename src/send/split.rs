@@ -135,13 +135,21 @@ impl<R: BufRead> Splitter<R> {
         let message = error.to_string();
         let problem = message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem);
         let column = error.column() as u64;
-        match error.line() as u64 {
-            ..=1 => format!("broken JSON: {problem} at column {}", start.column + column - 1),
-            line => format!(
-                "broken JSON: {problem} at {}",
-                Place { line: start.line + line - 1, column }
-            ),
-        }
+        let at = match error.line() as u64 {
+            ..=1 => format!("column {}", start.column + column - 1),
+            line => format!("line {} column {column}", start.line + line - 1),
+        };
+        format!("broken JSON: {problem} at {at}, near `{}`", self.excerpt(seen.saturating_sub(1)))
+    }
+
+    /// A little of the line on each side of this offset.
+    fn excerpt(&self, offset: usize) -> String {
+        let (before, after) = self.window.bytes().split_at(offset);
+        let near = |side: &mut dyn Iterator<Item = &u8>| {
+            side.take(12).take_while(|byte| **byte != b'\n').count()
+        };
+        let range = offset - near(&mut before.iter().rev())..offset + near(&mut after.iter());
+        String::from_utf8_lossy(&self.window.bytes()[range]).trim().to_owned()
     }
 
     /// A value with stray text after it is not sent either: a misplaced brace may have cut it short.
@@ -244,7 +252,8 @@ mod tests {
         assert_eq!(
             outline("[\n  {\n    \"a\": oops,\n    \"b\": [\n      {}\n    ]\n  },\n  {}\n]"),
             [
-                "2 broken JSON: expected value at line 3 column 10; skipped to the end of line 7",
+                "2 broken JSON: expected value at line 3 column 10, near `\"a\": oops,`; \
+                 skipped to the end of line 7",
                 "8 {}"
             ]
         );
@@ -256,7 +265,8 @@ mod tests {
             outline("{},\"count\":5}\n[INFO] up\n{}\n[{},\n"),
             [
                 "1 broken JSON: stray text follows the value",
-                "2 broken JSON: expected value at column 2; skipped the rest of the line",
+                "2 broken JSON: expected value at column 2, near `INFO] up`; \
+                 skipped the rest of the line",
                 "3 {}",
                 "4 {}",
                 "5 the input ends inside an array, so it may have been cut short",
