@@ -62,7 +62,7 @@ fn bad_lines_are_named_and_their_neighbours_counted() {
         "events:4: slot_validation: outcome is missing",
         "events:5: this is not UTF-8 text",
         "events:8: broken JSON: ",
-        "events:9: broken JSON: expected value at column 1",
+        "events:9: broken JSON: expected value at column 1, near `Traceback (m`",
     ];
     assert_eq!(sent.complaints.lines().count(), starts.len(), "{sent:#?}");
     for (complaint, start) in sent.complaints.lines().zip(starts) {
