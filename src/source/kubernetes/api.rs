@@ -22,6 +22,8 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(70);
 
 pub struct Api {
     client: Client,
+    /// Its host and port, for messages.
+    pub address: String,
     /// Read for each request. `kube` would keep the file's last newline, and a replaced token.
     token_file: Option<PathBuf>,
 }
@@ -36,11 +38,13 @@ impl Api {
         let mut config = configuration(settings).await?;
         // Its silent retries would hide a failure from the log and the metrics.
         config.default_retry = false;
+        let authority = config.cluster_url.authority().map_or("", |found| found.as_str());
+        let address = authority.rsplit('@').next().unwrap_or_default().to_owned();
         let auth = &mut config.auth_info;
         let token_file = auth.token_file.take().filter(|_| auth.token.is_none()).map(PathBuf::from);
         // This may run a credential plugin, and wait for it.
         let client = tokio::task::spawn_blocking(|| Client::try_from(config).map_err(describe));
-        Ok(Api { client: client.await??, token_file })
+        Ok(Api { client: client.await??, address, token_file })
     }
 
     /// The body of a successful answer.

@@ -82,7 +82,11 @@ impl Feed<'_> {
     /// has caught up, and only one that is due to end can be known to be dead.
     pub async fn follow(self, version: Option<String>, period: Duration) {
         let Err(error) = self.run(version, period.clamp(SHORTEST_WATCH, LONGEST_WATCH)).await;
-        let error = error.context(format!("cannot read {}", self.collection.name()));
+        let error = error.context(format!(
+            "cannot read {} from {}",
+            self.collection.name(),
+            self.api.address
+        ));
         self.send(News::Failed(error)).await;
     }
 

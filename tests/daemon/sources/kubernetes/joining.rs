@@ -77,7 +77,7 @@ fn while_only_the_events_fail_pods_are_read_and_victims_wait() {
     let (server, daemon) = empty_cluster();
     server.scheduler.set_mood(EVENTS, Mood::Forbidding);
     let failure = expect_failure(&daemon, SOURCE);
-    assert_contains(&failure, "cannot read events");
+    assert_contains(&failure, "cannot read events from 127.0.0.1:");
     assert_contains(&failure, "403 Forbidden: the account needs list and watch");
     assert!(!failure.contains(SECRET));
 
