@@ -4,7 +4,6 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::Uri;
 use axum::response::{IntoResponse, Response};
-use serde_json::Value;
 
 use super::parameters::{Parameters, quoted};
 use super::{in_turn, openapi};
@@ -37,8 +36,8 @@ pub(super) async fn preemptions(_: MayRead, State(app): State<App>, uri: Uri) ->
     in_turn(app, move |ingest, now| json(report::preemptions(&ingest.state, &query, now))).await
 }
 
-pub(super) async fn openapi(_: MayRead) -> Json<Value> {
-    Json(openapi::document())
+pub(super) async fn openapi(_: MayRead, State(app): State<App>) -> Answer {
+    in_turn(app, |_, _| json(openapi::document())).await
 }
 
 fn json(report: impl serde::Serialize) -> Answer {

@@ -56,11 +56,14 @@ fn the_event_schemas_require_and_limit_what_the_daemon_does() {
 }
 
 #[test]
-fn every_read_is_served_with_the_fields_that_are_described() {
+fn every_path_is_served_with_the_fields_that_are_described() {
     let daemon = daemon_with_examples();
     let document = report(&daemon, "openapi.json");
     for (path, methods) in document["paths"].as_object().unwrap() {
-        let Some(operation) = methods.get("get") else { continue };
+        let Some(operation) = methods.get("get") else {
+            daemon.get(&path.replace("{scheduler}", "east")).expect(405);
+            continue;
+        };
         let query =
             if path == "/api/v1/job" { "?scheduler=east&tenant=search&job=frontend" } else { "" };
         let reply = daemon.get(&format!("{path}{query}")).expect(200);

@@ -82,6 +82,25 @@ fn it_says_when_names_overflow() {
 }
 
 #[test]
+fn it_says_when_a_source_is_not_being_read() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let kubeconfig = json!({
+        "current-context": "it",
+        "contexts": [{ "name": "it", "context": { "cluster": "it" } }],
+        "clusters": [{ "name": "it", "cluster": { "server": format!("http://{}", silent.local_addr().unwrap()) } }],
+    });
+    let setup =
+        Setup::new().config("[[source.kubernetes]]\nscheduler = 'east'\nkubeconfig = 'kubeconfig'");
+    setup.write("kubeconfig", kubeconfig.to_string());
+    let daemon = setup.start();
+    daemon.post(json!([veto("j", "cpu"), {}, {}])).expect(200);
+    let text = words(&daemon, "/");
+    assert_contains(&text, "A source is not being read");
+    assert_contains(&text, "kubernetes/east down never");
+    assert!(Regex::new("api takes posts [^/]+ 1 0 2 0").unwrap().is_match(&text), "{text}");
+}
+
+#[test]
 fn every_link_is_relative_and_leads_somewhere() {
     let daemon = daemon_with_examples();
     for name in super::awkward_names() {

@@ -16,7 +16,8 @@ pub(super) fn schemas() -> Map<String, Value> {
     }
     let event = json!({
         "description": "The words of `type`, `outcome`, `phase` and `kind` are also read in any \
-                        other letter case. An unknown field is ignored, and the reply names it.",
+                        other letter case, and a number may stand in quotes. An unknown field is \
+                        ignored, and the reply names it.",
         "oneOf": mapping.values().map(|target| json!({ "$ref": target })).collect::<Vec<_>>(),
         "discriminator": { "propertyName": Field::Type.name(), "mapping": mapping },
     });
