@@ -23,8 +23,11 @@ const JOBS: [Job; 12] = [
     ("ci", "gpu-tests", 4, 8, 1, 900),
 ];
 
+/// A kind and a reason.
+type Veto = (&'static str, &'static str);
+
 /// The job, how many offers were turned down for it, and why.
-const VETOES: [(usize, u32, &[(&str, &str)]); 8] = [
+const VETOES: [(usize, u32, &[Veto]); 8] = [
     (6, 9_140, &[("insufficient_resources", "gpu")]),
     (6, 1_210, &[("constraint_mismatch", "gpu_model")]),
     (9, 4_480, &[("insufficient_resources", "memory")]),
