@@ -8,7 +8,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::config::{Config, Origin};
 use crate::http::Access;
-use crate::{daemon, send};
+use crate::{daemon, send, source};
 
 const AFTER_HELP: &str = "\
 A flag beats its variable, which beats the config file. The file also holds rewrite rules and buckets.
@@ -63,6 +63,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
                 .context("name the file to check: check-config FILE")?;
             let config = Origin::new(Some(file.clone()), matches).load()?;
             Access::load(&config.web)?;
+            source::check_files(&config.source)?;
             println!("{} is valid", file.display());
         }
     }
