@@ -93,6 +93,17 @@ impl<'a> Client<'a> {
         request.send().await.map_err(without_url)
     }
 
+    /// Returns once the token is another than it is now.
+    pub fn token_change(&self) -> impl Future<Output = ()> {
+        let now = self.token_header().unwrap_or_default();
+        async move {
+            // A file that cannot be read may be in the middle of its replacement.
+            while !self.token_header().is_ok_and(|token| token != now) {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        }
+    }
+
     /// The file is read for each request, so a rotated token needs no restart.
     fn token_header(&self) -> anyhow::Result<HeaderMap> {
         const VARIABLE: &str = "NOMAD_TOKEN";

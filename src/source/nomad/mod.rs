@@ -44,6 +44,8 @@ impl Watcher for Agent {
         let client = Client::new(&self.settings.server, Token::Nomad, 0)?;
         let region = Vec::from_iter(self.settings.region.as_deref().map(|name| ("region", name)));
         let start = sink.recall::<Position>(POSITION).unwrap_or_default();
+        // A stream whose token is revoked can hang for 45 s, which is more than the buffer holds.
+        let token_change = client.token_change();
         // Listed first, so that the stream covers at least these.
         let listed = Namespaces::list(&client, &region).await;
         let late: Vec<&Namespace> = (listed.iter().flat_map(|listed| &listed.all))
@@ -66,7 +68,13 @@ impl Watcher for Agent {
 
         let newest_namespace = listed.as_ref().ok().map(Namespaces::newest);
         let reading = Reading { agent: self, sink, health, start, late, newest_namespace };
-        reading.follow(stream, Namespaces::outdated(listed.as_ref().ok(), &client, &region)).await
+        let outdated = async {
+            tokio::select! {
+                () = token_change => {}
+                () = Namespaces::outdated(listed.as_ref().ok(), &client, &region) => {}
+            }
+        };
+        reading.follow(stream, outdated).await
     }
 }
 

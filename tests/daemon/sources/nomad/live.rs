@@ -184,9 +184,7 @@ fn acl_refusals_lifecycle_tasks_devices_and_a_later_namespace() {
     let mut trainer = task("work", 100, 64, Value::Null);
     trainer["Resources"]["Devices"] = json!([{"Name": "gpu", "Count": 1}]);
     nomad.submit("later", "trainer", 50, &[trainer]);
-    daemon.wait_for_sum(&about("nomad", "source_up"), 0.0);
     hand_over(&nomad.token("wide", "*"));
-    wait_for_some(&daemon, "nomad", "source_up");
     daemon
         .wait_for_sum(r#"sched_vetoes_total{job_name="trainer",kind="constraint_mismatch"}"#, 1.0);
 

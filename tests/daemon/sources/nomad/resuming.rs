@@ -3,11 +3,11 @@
 use serde_json::json;
 
 use super::{Cluster, Nomad, SECOND, START, allocation, plan};
-use crate::sources::conformance::{Watched, expect_failure, expect_victims};
+use crate::sources::conformance::{Endpoint, Watched, expect_failure, expect_victims};
 use crate::sources::mock::Mock;
 use crate::sources::rig::{Rig, Server, about, wait_for_some, watching};
 use crate::sources::truth::assert_sums;
-use crate::support::{Setup, assert_contains};
+use crate::support::{Setup, assert_contains, wait_until};
 
 fn frame(index: u64, victim: u32) -> String {
     let events = plan(index, "lab", &[("lab", &format!("victim-{victim}"))]);
@@ -90,6 +90,26 @@ fn a_rebuilt_cluster_is_read_from_its_start_and_a_lagging_server_is_not() {
     expect_victims(&daemon, &[1, 2, 3, 4, 5]);
     wait_for_some(&daemon, "nomad", "source_gaps_total");
     daemon.wait_for_log("rebuilt or restored");
+}
+
+#[test]
+fn a_new_token_is_used_before_the_old_stream_ends() {
+    let (server, setup) = (Server::<Nomad>::up(Mock::plain()), Setup::new());
+    let token_file = Some(setup.write("token", "token-1"));
+    let daemon = watching::<Nomad>(setup, &[Endpoint { token_file, ..server.endpoint() }]).start();
+    server.scheduler.preempt(1);
+    expect_victims(&daemon, &[1]);
+    daemon.setup.write("token", "token-2");
+    wait_until("a stream with the new token", || {
+        server
+            .mock
+            .requests()
+            .iter()
+            .any(|it| it.path == "/v1/event/stream" && it.carries("token-2"))
+    });
+    server.scheduler.preempt(2);
+    expect_victims(&daemon, &[1, 2]);
+    assert_eq!(daemon.scrape().one(&about("nomad", "source_errors_total")), 0.0);
 }
 
 #[test]
