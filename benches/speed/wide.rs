@@ -26,7 +26,7 @@ pub async fn run(options: &Options) -> Result<()> {
             "\n| Store | Series | CPU an event | CPU a scraped series | Slowest report | Peak memory | Disk | Start-up |"
         );
         println!("|---|---|---|---|---|---|---|---|");
-        size(options, "small", 20, "200000", false).await?;
+        size(options, "small", 8, "200000", false).await?;
         size(options, "the mix", JOBS, "200000", false).await?;
         size(
             options,
@@ -200,16 +200,18 @@ async fn size(
     let series = exporter.series().await?;
     let scraped =
         exporter.fetch_cost("/metrics", "", (20_000_000 / series).min(3000), series).await?.cpu_ns;
-    let mut slowest = (0.0, "");
+    let first: serde_json::Value = serde_json::from_str(&Mix::new(jobs).next(1).json)?;
+    let [tenant, job] = ["tenant", "job"].map(|name| first[name].as_str().unwrap_or_default());
+    let mut slowest = (0.0, String::new());
     for path in [
         "/api/v1/jobs?sort=lost&resource=cpu",
         "/api/v1/jobs?sort=vetoes",
-        "/api/v1/job?scheduler=east&tenant=team-1&job=service-1",
+        &format!("/api/v1/job?scheduler=east&tenant={tenant}&job={job}"),
         "/api/v1/preemptions",
         "/",
     ] {
         let milliseconds = exporter.fetch_cost(path, "", 5, 1).await?.wall_ns / 1e6;
-        slowest = if milliseconds > slowest.0 { (milliseconds, path) } else { slowest };
+        slowest = if milliseconds > slowest.0 { (milliseconds, path.to_owned()) } else { slowest };
     }
     let (memory, start_up) = (exporter.peak_megabytes()?, exporter.restart().await?.as_millis());
     let disk = exporter.sum(&["sched_exporter_store_size_bytes"]).await? / 1e6;

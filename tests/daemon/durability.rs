@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::support::events::{EXAMPLE, VALIDATIONS, lines, validation, with};
-use crate::support::store::ballast;
-use crate::support::{Daemon, Scrape, Setup, client, repo, wait_until};
+use crate::support::store::{ballast, framed, frames};
+use crate::support::{Daemon, Scrape, Setup, assert_contains, client, repo, wait_until};
 
 #[test]
 fn everything_comes_back_after_a_crash_a_stop_and_a_checkpoint() {
@@ -160,8 +160,52 @@ fn a_store_of_format_1_opens_whole() {
     )
     .unwrap();
     let expected = Scrape::parse(&String::from_utf8(fixture("scrape.prom")).unwrap());
+    let remembered = setup.open_in_process().unwrap().telemetry.remembered_ids.clone();
+    assert_eq!(
+        ["posted_ids", "idempotency_keys"]
+            .map(|memory| remembered.with_label_values(&[memory]).get()),
+        [2, 2]
+    );
+
     let daemon = setup.start();
     assert_eq!(daemon.scrape().of_schedulers(), expected);
+    assert_eq!(
+        daemon.get("/api/v1/preemptions").json()["preemptions"][0]["victims"][0]["task"],
+        "worker-3"
+    );
+    let job = daemon.get("/api/v1/job?scheduler=east&tenant=research&job=train-llm").text;
+    assert_contains(&job, r#""job":"frontend""#);
     assert_eq!(daemon.scrape_as_prometheus().sum_by(VALIDATIONS, &["job_name"])["unshown"], 0.0);
     assert_eq!(daemon.scrape_as_prometheus().sum_by(VALIDATIONS, &["job_name"])["frontend"], 2.0);
+}
+
+/// Changes names in the stored catalogue, as if another version with other metrics had written it.
+fn rename_families(setup: &Setup, names: [&str; 2], new_names: [&str; 2]) {
+    let (path, file) = setup.newest_file();
+    let (header, mut payloads) = frames(&file);
+    let stored = |name: &str| [&[name.len() as u8], name.as_bytes()].concat();
+    let places = names.map(|name| memchr::memmem::find(&payloads[0], &stored(name)).unwrap());
+    for at in [1, 0] {
+        payloads[0].splice(places[at]..=places[at] + names[at].len(), stored(new_names[at]));
+    }
+    std::fs::write(path, framed(header, &payloads)).unwrap();
+}
+
+#[test]
+fn families_are_known_by_name_and_an_unknown_one_is_never_dropped() {
+    let [decisions, tasks] = ["sched_preemptor_decisions_total", "sched_preemptor_tasks_total"];
+    let daemon = Daemon::start();
+    daemon.count(EXAMPLE);
+    let setup = daemon.stop();
+    rename_families(&setup, [decisions, tasks], [tasks, decisions]);
+    let daemon = setup.start();
+    daemon.count(EXAMPLE);
+    let scrape = daemon.crash_and_restart().scrape();
+    assert_eq!((scrape.one(decisions), scrape.one(tasks)), (2.0 + 1.0, 1.0 + 2.0));
+
+    rename_families(&setup, [tasks, decisions], [tasks, "sched_future_total"]);
+    assert_contains(
+        &setup.refusal(),
+        r#"written by a newer sched-exporter: it has the metric "sched_future_total""#,
+    );
 }

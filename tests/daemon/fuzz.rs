@@ -1,12 +1,10 @@
 //! Seeded mutations of bodies and of stores. `FUZZ_ROUNDS` runs more than the quick default.
 
 use fastrand::Rng;
-use sched_exporter::ingest::Keeper;
-use sched_exporter::metrics::{Buckets, Scrape as Exposition};
-use sched_exporter::telemetry::Telemetry;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use sched_exporter::metrics::Scrape as Exposition;
 
 use crate::support::events::{EXAMPLE, validation, with};
+use crate::support::store::{framed, frames};
 use crate::support::{Daemon, Scrape, Setup};
 
 const TOKENS: [&str; 20] = [
@@ -88,31 +86,6 @@ fn no_body_panics_the_daemon_or_spoils_a_scrape() {
     assert_eq!(daemon.crash_and_restart().scrape().of_schedulers(), scrape);
 }
 
-/// A journal file's header and payloads, as docs/storage.md describes them.
-fn frames(file: &[u8]) -> (&[u8], Vec<Vec<u8>>) {
-    let ((header, mut rest), mut payloads) = (file.split_at(32), Vec::new());
-    while let Some(length) = rest.first_chunk().map(|length| u32::from_le_bytes(*length) as usize) {
-        payloads.push(rest[16..16 + length].to_vec());
-        rest = &rest[16 + length..];
-    }
-    (header, payloads)
-}
-
-fn framed(header: &[u8], payloads: &[Vec<u8>]) -> Vec<u8> {
-    let mut file = header.to_vec();
-    file[16..24].copy_from_slice(&32u64.to_le_bytes());
-    let checksum = xxh3_64_with_seed(&file[..24], 0);
-    file[24..].copy_from_slice(&checksum.to_le_bytes());
-    for payload in payloads {
-        let (offset, length) = (file.len() as u64, (payload.len() as u32).to_le_bytes());
-        file.extend(length);
-        file.extend((xxh3_64_with_seed(&length, offset) as u32).to_le_bytes());
-        file.extend(xxh3_64_with_seed(payload, offset).to_le_bytes());
-        file.extend(payload);
-    }
-    file
-}
-
 /// The checksums are mended, or they would catch everything. It runs in this process, for speed.
 #[test]
 fn no_store_panics_recovery_or_spoils_a_scrape() {
@@ -141,18 +114,10 @@ fn no_store_panics_recovery_or_spoils_a_scrape() {
             }
         }
         std::fs::write(&path, framed(header, &payloads)).unwrap();
-        let limits = sched_exporter::config::Config::default().table_limits();
-        let Ok(keeper) = Keeper::open(
-            &setup.storage(),
-            limits,
-            2,
-            &Buckets::default(),
-            Telemetry::new().unwrap().into(),
-        ) else {
+        let Ok(ingest) = setup.open_in_process() else {
             refused += 1;
             continue;
         };
-        let (ingest, _) = sched_exporter::ingest::Ingest::start(keeper);
         let (table, mut text) = (&ingest.state.read().table, Vec::new());
         Exposition::new(table, false).write(table, &mut text, usize::MAX);
         assert_eq!(

@@ -13,7 +13,7 @@ fn every_form_of_a_body_counts_the_same() {
         EXAMPLE.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let pretty = lines(events.iter().map(|event| format!("{event:#}")));
     let (first, second) = EXAMPLE.split_at(EXAMPLE.find('\n').unwrap() + 1);
-    let forms: [(&[(&str, &str)], Vec<u8>); 11] = [
+    let forms: [(&[_], Vec<u8>); 11] = [
         (&[], EXAMPLE.trim_end().into()),
         (&[], json!(events).to_string().into()),
         (&[], format!("{:#}", json!(events)).into()),

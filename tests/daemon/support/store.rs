@@ -3,6 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use sched_exporter::config::Config;
+use sched_exporter::ingest::{Ingest, Keeper};
+use sched_exporter::store::OpenError;
+use sched_exporter::telemetry::Telemetry;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use super::events::{lines, validation, with};
 use super::{Daemon, Setup, wait_until};
 
@@ -13,6 +19,14 @@ impl Setup {
     pub fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
         let paths = std::fs::read_dir(self.storage()).unwrap().map(|file| file.unwrap().path());
         paths.map(|path| (path.clone(), std::fs::read(path).unwrap())).collect()
+    }
+
+    /// Reads the store with no timer running, so that nothing in it expires. Two ids are kept.
+    pub fn open_in_process(&self) -> Result<Ingest, OpenError> {
+        let (config, telemetry) = (Config::default(), Telemetry::new().unwrap().into());
+        let keeper =
+            Keeper::open(&self.storage(), config.table_limits(), 2, &config.buckets, telemetry)?;
+        Ok(Ingest::start(keeper).0)
     }
 
     pub fn newest_file(&self) -> (PathBuf, Vec<u8>) {
@@ -44,4 +58,30 @@ impl Daemon {
     pub fn knows_id(&self, id: impl ToString) -> bool {
         self.count(with(validation("retried"), "id", id.to_string())) == 0
     }
+}
+
+/// A journal file's header and payloads, as docs/storage.md describes them.
+pub fn frames(file: &[u8]) -> (&[u8], Vec<Vec<u8>>) {
+    let ((header, mut rest), mut payloads) = (file.split_at(32), Vec::new());
+    while let Some(length) = rest.first_chunk().map(|length| u32::from_le_bytes(*length) as usize) {
+        payloads.push(rest[16..16 + length].to_vec());
+        rest = &rest[16 + length..];
+    }
+    (header, payloads)
+}
+
+/// The file for these payloads, with good checksums and nothing sealed.
+pub fn framed(header: &[u8], payloads: &[Vec<u8>]) -> Vec<u8> {
+    let mut file = header.to_vec();
+    file[16..24].copy_from_slice(&32u64.to_le_bytes());
+    let checksum = xxh3_64_with_seed(&file[..24], 0);
+    file[24..].copy_from_slice(&checksum.to_le_bytes());
+    for payload in payloads {
+        let (offset, length) = (file.len() as u64, (payload.len() as u32).to_le_bytes());
+        file.extend(length);
+        file.extend((xxh3_64_with_seed(&length, offset) as u32).to_le_bytes());
+        file.extend(xxh3_64_with_seed(payload, offset).to_le_bytes());
+        file.extend(payload);
+    }
+    file
 }
