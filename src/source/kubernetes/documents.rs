@@ -220,7 +220,7 @@ impl Pod<'_> {
         let created = time(metadata.creation_timestamp);
         let owner = workload::controller(metadata.owner_references.as_deref().unwrap_or_default());
         let is_static = owner.is_some_and(Owner::is_node);
-        let job = owner.and_then(|owner| owner.workload(metadata.labels.as_ref(), created));
+        let job = owner.and_then(|owner| owner.workload(metadata.labels.as_ref()));
         let grace = Duration::from_secs(metadata.deletion_grace_period_seconds.unwrap_or(0));
         let since = |condition: &Condition| time(condition.last_transition_time);
         let is_preemption = |condition: &&Condition| {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::documents::Uid;
 use super::record::{Mark, Presence, Record, Report, Start, Verdict};
 use crate::event::{Event, Outcome, Resources, Type, Veto, Victim};
-use crate::metrics::UNKNOWN;
+use crate::source::{job_label, label};
 use crate::time::Time;
 
 /// A pod's times are cut to whole seconds, and an Event's is taken a moment after the deletion.
@@ -94,15 +94,11 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    fn job(&self) -> &'a str {
-        if self.record.job.is_empty() { UNKNOWN } else { &self.record.job }
-    }
-
     fn event(&self, r#type: Type) -> Event<'a> {
         Event {
             scheduler: self.scheduler.into(),
-            tenant: self.record.tenant.as_str().into(),
-            job: self.job().into(),
+            tenant: label(&self.record.tenant),
+            job: job_label(&self.record.job),
             ..Event::new(r#type)
         }
     }
@@ -153,17 +149,17 @@ impl<'a> Subject<'a> {
 
     pub fn preemption(&self, at: Time, by_tenant: &'a str, by_job: &'a str) -> Event<'a> {
         let victim = Victim {
-            tenant: self.record.tenant.as_str().into(),
-            job: self.job().into(),
-            tier: self.record.tier.as_str().into(),
-            task: self.record.name.as_str().into(),
+            tenant: label(&self.record.tenant),
+            job: job_label(&self.record.job),
+            tier: label(&self.record.tier),
+            task: label(&self.record.name),
             resources: self.resources(),
             runtime_seconds: self.runtime(at),
             lost_seconds: None,
         };
         Event {
-            tenant: by_tenant.into(),
-            job: by_job.into(),
+            tenant: label(by_tenant),
+            job: label(by_job),
             time: Some(at.since(Time(0)).as_secs_f64()),
             victims: vec![victim],
             ..self.only_event(Type::Preemption)

@@ -124,6 +124,17 @@ fn a_victim_that_starts_after_its_preemption_lost_nothing() {
 }
 
 #[test]
+fn an_owners_name_of_any_length_loses_no_victim() {
+    let (server, daemon) = empty_cluster();
+    let (cluster, mut pod) = (&server.scheduler, Pod::running("owned"));
+    // The API server limits the names of objects, but not those in references to them.
+    pod.0["metadata"]["ownerReferences"] = json!([{"kind": "Run", "name": "€".repeat(300)}]);
+    cluster.put_event(pod.preempted_by(&Pod::pending("far").in_namespace(&"n".repeat(600)), 60.0));
+    cluster.put_pod(pod.mark(60));
+    assert_by_job(&settled(cluster, &daemon), LOST_CPU, &[(&"€".repeat(170), 60.0)]);
+}
+
+#[test]
 fn no_line_of_a_watch_stops_the_ones_after_it() {
     let (server, daemon) = empty_cluster();
     let cluster = &server.scheduler;
