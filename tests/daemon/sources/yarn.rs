@@ -106,6 +106,12 @@ fn a_reply_of_hadoop_3_with_its_repeated_keys_is_read() {
     let used = [(etl, 1200.0), ("root.research/word count", 400.0)];
     assert_sums(&scrape, r#"sched_ended_resource_seconds_total{resource="cpu"}"#, &by, used);
     assert!(!scrape.has("sched_preempted_runtime_seconds_count"));
+
+    daemon.wait_for_log(&format!("victims={etl:?} tasks=2"));
+    let latest = daemon.get("/api/v1/preemptions").json()["preemptions"].take();
+    assert_eq!(latest.as_array().unwrap().len(), 1, "{latest}");
+    assert_eq!(latest[0]["count"], 2, "{latest}");
+    assert_eq!(latest[0]["victims"][0]["job"], "etl, day=1", "{latest}");
 }
 
 #[test]
