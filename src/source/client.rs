@@ -4,10 +4,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt};
 use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue, LOCATION};
 use reqwest::{Certificate, ClientBuilder, Identity, Response, StatusCode, Url, redirect};
 
+use super::body::{self, Body};
 use crate::config::Secret;
 use crate::config::source::Server;
 
@@ -124,19 +125,12 @@ impl<'a> Client<'a> {
     }
 }
 
-/// The next piece of a reply's body, or `None` at its end.
-pub async fn chunk(response: &mut Response) -> anyhow::Result<Option<Bytes>> {
-    response.chunk().await.map_err(without_url).context("the connection broke")
+pub fn body(response: Response) -> Body {
+    response.bytes_stream().map_err(|it| without_url(it).context("the connection broke")).boxed()
 }
 
-/// A whole body, as text.
-pub async fn text(mut response: Response) -> anyhow::Result<String> {
-    let mut body = Vec::new();
-    while let Some(chunk) = chunk(&mut response).await? {
-        ensure!(body.len() + chunk.len() <= MAX_BYTES, "a reply is over {} MiB", MAX_BYTES >> 20);
-        body.extend_from_slice(&chunk);
-    }
-    Ok(String::from_utf8(body).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into()))
+pub async fn text(response: Response) -> anyhow::Result<String> {
+    body::text(body(response), MAX_BYTES).await
 }
 
 pub fn check_files(server: &Server) -> anyhow::Result<()> {

@@ -2,6 +2,7 @@
 //! retries, limits and health are in [`Sink`] and [`watcher`], which all of them share.
 
 mod aurora;
+mod body;
 mod client;
 mod kubernetes;
 mod nomad;
@@ -51,8 +52,9 @@ pub fn start(
     Ok(running)
 }
 
-/// Reads the tokens and certificates that Nomad's and YARN's sources name, and connects to nothing.
+/// Reads the files that the sources' settings name, and connects to nothing.
 pub fn check_files(sources: &Sources) -> anyhow::Result<()> {
+    sources.kubernetes().iter().try_for_each(kubernetes::check_files)?;
     let nomad = sources.nomad()?.into_iter().map(|source| source.server);
     let yarn = sources.yarn()?.into_iter().map(|source| source.server);
     nomad.chain(yarn).try_for_each(|server| client::check_files(&server))

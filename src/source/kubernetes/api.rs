@@ -4,25 +4,30 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow};
+use futures_util::{StreamExt, TryStreamExt};
+use http_body_util::BodyExt;
 use hyper::header::{AUTHORIZATION, HeaderValue};
-use hyper::{Request, StatusCode};
-use kube::client::{AuthError, Body};
+use hyper::{Request, StatusCode, Uri};
+use kube::client::AuthError;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use serde::Deserialize;
 
 use super::documents::Collection;
-use super::wire;
 use crate::config::Secret;
 use crate::config::source::Kubernetes;
+use crate::source::body::{self, Body};
 
 /// The API server gives up on a list after a minute.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(70);
+const BODY_TIMEOUT: Duration = Duration::from_secs(120);
+/// Room for a page of the largest objects that etcd takes.
+const MAX_BODY_BYTES: usize = 512 << 20;
 
 pub struct Api {
     client: Client,
-    /// Its host and port, for messages.
+    /// Its host and port, and those of a proxy, for messages.
     pub address: String,
     /// Read for each request. `kube` would keep the file's last newline, and a replaced token.
     token_file: Option<PathBuf>,
@@ -38,8 +43,10 @@ impl Api {
         let mut config = configuration(settings).await?;
         // Its silent retries would hide a failure from the log and the metrics.
         config.default_retry = false;
-        let authority = config.cluster_url.authority().map_or("", |found| found.as_str());
-        let address = authority.rsplit('@').next().unwrap_or_default().to_owned();
+        let mut address = host_and_port(&config.cluster_url).to_owned();
+        if let Some(proxy) = &config.proxy_url {
+            address += &format!(" through the proxy {}", host_and_port(proxy));
+        }
         let auth = &mut config.auth_info;
         let token_file = auth.token_file.take().filter(|_| auth.token.is_none()).map(PathBuf::from);
         // This may run a credential plugin, and wait for it.
@@ -50,7 +57,7 @@ impl Api {
     /// The body of a successful answer.
     pub async fn get(&self, from: Collection, query: &[(&str, &str)]) -> anyhow::Result<Body> {
         let uri = format!("{}?{}", from.path(), serde_urlencoded::to_string(query)?);
-        let mut request = Request::get(uri).body(Body::empty())?;
+        let mut request = Request::get(uri).body(kube::client::Body::empty())?;
         if let Some(file) = &self.token_file {
             let mut bearer =
                 HeaderValue::try_from(format!("Bearer {}", Secret::read(file)?.expose()))?;
@@ -60,13 +67,24 @@ impl Api {
         let answer = tokio::time::timeout(ANSWER_TIMEOUT, self.client.send(request)).await;
         let answer = answer.ok().context("the API server does not answer")?.map_err(describe)?;
         let code = answer.status();
+        let body = answer.into_body().into_data_stream().map_err(describe).boxed();
         if code.is_success() {
-            return Ok(answer.into_body());
+            return Ok(body);
         }
-        let body = wire::whole(answer.into_body()).await.unwrap_or_default();
+        let body = text(body).await.unwrap_or_default();
         let status = serde_json::from_str(&body).unwrap_or_default();
         Err(Status { code: code.as_u16(), ..status }.into_error())
     }
+}
+
+pub async fn text(body: Body) -> anyhow::Result<String> {
+    let text = tokio::time::timeout(BODY_TIMEOUT, body::text(body, MAX_BODY_BYTES)).await;
+    text.ok().context("an answer has stalled")?
+}
+
+/// Without a name and a password.
+fn host_and_port(url: &Uri) -> &str {
+    url.authority().and_then(|found| found.as_str().rsplit('@').next()).unwrap_or_default()
 }
 
 /// The server's account of a failure, without its message, which could quote an object.
@@ -107,6 +125,12 @@ impl Status {
     }
 }
 
+/// A kubeconfig that the settings do not name may exist only where the exporter is to run.
+pub fn check_files(settings: &Kubernetes) -> anyhow::Result<()> {
+    settings.kubeconfig.as_ref().map(Kubeconfig::read_from).transpose().map_err(describe_file)?;
+    Ok(())
+}
+
 /// Unlike `Config::infer`, it never takes a broken kubeconfig as a wish for the pod's own cluster.
 async fn configuration(settings: &Kubernetes) -> anyhow::Result<Config> {
     let is_named = settings.kubeconfig.is_some()
@@ -123,17 +147,21 @@ async fn configuration(settings: &Kubernetes) -> anyhow::Result<Config> {
                 .map_err(describe)
                 .context("found no KUBECONFIG, no ~/.kube/config and no service account of a pod")
         }
-        // The parser's own words show the lines around the fault, which may hold a token.
-        Err(KubeconfigError::Parse(error)) => match error.location() {
-            Some(place) => bail!("the kubeconfig is not valid at line {}", place.line()),
-            None => bail!("the kubeconfig is not valid"),
-        },
-        Err(error) => Err(describe(error)),
+        Err(error) => Err(describe_file(error)),
+    }
+}
+
+/// The parser's own words show the lines around the fault, which may hold a token.
+fn describe_file(error: KubeconfigError) -> anyhow::Error {
+    let KubeconfigError::Parse(error) = error else { return describe(error) };
+    match error.location() {
+        Some(place) => anyhow!("the kubeconfig is not valid at line {}", place.line()),
+        None => anyhow!("the kubeconfig is not valid"),
     }
 }
 
 /// The error and its causes, each once, unless they could hold a credential.
-pub fn describe(error: impl Error + 'static) -> anyhow::Error {
+fn describe(error: impl Error + 'static) -> anyhow::Error {
     let mut words = String::new();
     for cause in std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source()) {
         if let Some(

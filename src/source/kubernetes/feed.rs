@@ -8,13 +8,14 @@ use serde_json::value::RawValue;
 use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::api::{Api, Expired, Status};
+use super::api::{self, Api, Expired, Status};
 use super::documents::{Collection, Object};
-use super::wire::{self, Line, Lines, MAX_LINE_BYTES};
 use crate::source::Sink;
+use crate::source::body::Lines;
 use crate::time::Time;
 
 const PAGE_SIZE: &str = "250";
+const MAX_LINE_BYTES: usize = 16 << 20;
 /// A backlog comes without a break, so a new watch that is silent for this long has none left.
 const SILENCE: Duration = Duration::from_secs(1);
 const SHORTEST_WATCH: Duration = Duration::from_secs(3);
@@ -78,10 +79,10 @@ enum ChangeType {
 }
 
 impl Feed<'_> {
-    /// Ends with `News::Failed`. Each watch lasts about `period`: only a new one can show that it
+    /// Ends with `News::Failed`. Each watch lasts a part of `wait`: only a new one can show that it
     /// has caught up, and only one that is due to end can be known to be dead.
-    pub async fn follow(self, version: Option<String>, period: Duration) {
-        let Err(error) = self.run(version, period.clamp(SHORTEST_WATCH, LONGEST_WATCH)).await;
+    pub async fn follow(self, version: Option<String>, wait: Duration) {
+        let Err(error) = self.run(version, (wait / 3).clamp(SHORTEST_WATCH, LONGEST_WATCH)).await;
         let error = error.context(format!(
             "cannot read {} from {}",
             self.collection.name(),
@@ -95,15 +96,19 @@ impl Feed<'_> {
         version: Option<String>,
         period: Duration,
     ) -> anyhow::Result<std::convert::Infallible> {
-        let mut version = match version {
-            Some(version) if self.can_resume(&version).await? => version,
-            _ => self.list().await?,
+        let (mut version, mut taken) = match version {
+            Some(version) if self.can_resume(&version).await? => {
+                (version.clone(), version.parse().ok())
+            }
+            _ => (self.list().await?, None),
         };
         loop {
             let started = Instant::now();
-            match self.watch(&mut version, period).await {
+            match self.watch(&mut version, &mut taken, period).await {
                 Ok(()) => self.send(News::Paused).await,
-                Err(error) if error.is::<Expired>() => version = self.list().await?,
+                Err(error) if error.is::<Expired>() => {
+                    (version, taken) = (self.list().await?, None)
+                }
                 Err(error) => return Err(error),
             }
             sleep_until(started + SILENCE).await;
@@ -136,7 +141,7 @@ impl Feed<'_> {
         loop {
             let query = [("limit", PAGE_SIZE), ("continue", &token)];
             let query = if token.is_empty() { &query[..1] } else { &query };
-            let body = wire::whole(self.api.get(self.collection, query).await?).await?;
+            let body = api::text(self.api.get(self.collection, query).await?).await?;
             let page: Page = serde_json::from_str(&body).ok().context("the answer is no list")?;
             for item in page.items.unwrap_or_default() {
                 if let Some(object) = self.read(item) {
@@ -154,7 +159,13 @@ impl Feed<'_> {
         }
     }
 
-    async fn watch(&self, version: &mut String, period: Duration) -> anyhow::Result<()> {
+    /// `taken` is where the last watch ended. A server that starts before it is read from there on.
+    async fn watch(
+        &self,
+        version: &mut String,
+        taken: &mut Option<u64>,
+        period: Duration,
+    ) -> anyhow::Result<()> {
         let (opened, seconds) = (Time::now(), period.as_secs().to_string());
         let query = [
             ("watch", "true"),
@@ -162,31 +173,37 @@ impl Feed<'_> {
             ("timeoutSeconds", &seconds),
             ("resourceVersion", version),
         ];
-        let mut lines = Lines::new(self.api.get(self.collection, &query).await?);
+        let mut lines = Lines::new(self.api.get(self.collection, &query).await?, MAX_LINE_BYTES);
         self.send(News::Watching).await;
         let deadline = Instant::now() + period + GRACE;
-        let (mut has_caught_up, mut is_empty) = (false, true);
-        loop {
-            let line = timeout(SILENCE, lines.next()).await.ok().transpose()?;
-            let is_current = match &line {
-                None => true,
-                Some(Line::Text(text)) => self.take(text, version, opened).await?,
-                Some(Line::TooLong) => {
-                    let most = MAX_LINE_BYTES >> 20;
-                    self.sink.drop_document(format_args!("it is over {most} MiB"));
-                    false
-                }
-                Some(Line::End) => is_empty,
+        let (mut has_caught_up, mut is_empty, mut has_ended) = (false, true, false);
+        let start = version.clone();
+        // Past the deadline, the next watch tells if the server is gone or only this connection.
+        while !has_ended && Instant::now() < deadline {
+            let is_current = match timeout(SILENCE, lines.next()).await {
+                Err(_silence) => true,
+                Ok(line) => match line? {
+                    Some(Ok(text)) if *version == start && is_repeat(&text, *taken) => continue,
+                    Some(Ok(text)) => self.take(&text, version, opened).await?,
+                    Some(Err(why)) => {
+                        self.sink.drop_document(why);
+                        false
+                    }
+                    None => {
+                        has_ended = true;
+                        is_empty
+                    }
+                },
             };
             is_empty = false;
             if is_current && !std::mem::replace(&mut has_caught_up, true) {
                 self.send(News::CaughtUp(opened)).await;
             }
-            // Past the deadline, the next watch tells if the server is gone or only this connection.
-            if matches!(line, Some(Line::End)) || Instant::now() > deadline {
-                return Ok(());
-            }
         }
+        if *version != start {
+            *taken = version.parse().ok();
+        }
+        Ok(())
     }
 
     /// Passes one line on. Returns whether the server wrote it after the watch was `opened`.
@@ -230,4 +247,14 @@ impl Feed<'_> {
             .ok()
             .or_else(|| Object::bare(json.get()))
     }
+}
+
+/// Whether the line is a change that is no later than `taken`. A bookmark may stand just there.
+fn is_repeat(line: &str, taken: Option<u64>) -> bool {
+    let compare = || {
+        let Change { r#type, object } = serde_json::from_str(line).ok()?;
+        let (version, taken) = (Object::bare(object.get())?.version.parse::<u64>().ok()?, taken?);
+        Some(version < taken || version == taken && !matches!(r#type, ChangeType::Bookmark))
+    };
+    compare().unwrap_or(false)
 }

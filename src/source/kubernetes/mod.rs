@@ -11,7 +11,6 @@ mod ledger;
 mod reasons;
 mod record;
 mod resources;
-mod wire;
 mod workload;
 
 use std::pin::pin;
@@ -21,6 +20,7 @@ use tokio::sync::mpsc;
 use tokio::time::MissedTickBehavior;
 
 use self::api::Api;
+pub use self::api::check_files;
 use self::documents::Collection;
 use self::feed::{Feed, News};
 use self::ledger::Ledger;

@@ -97,9 +97,8 @@ pub struct Search {
 
 impl Frame {
     /// `None` for a heartbeat, and for a line that is dropped. A bad event is dropped alone.
-    pub fn parse(line: &[u8], sink: &Sink) -> Option<Frame> {
-        let text = String::from_utf8_lossy(line);
-        let Line { index, events } = sink.read(Some(text.trim()).filter(|it| !it.is_empty())?)?;
+    pub fn parse(line: &str, sink: &Sink) -> Option<Frame> {
+        let Line { index, events } = sink.read(Some(line.trim()).filter(|it| !it.is_empty())?)?;
         let mut frame = Frame { index: index?, allocations: Vec::new(), evaluations: Vec::new() };
         let events = events.into_iter().flatten().filter_map(|json| sink.read(json.get()));
         for Event { r#type: cause, payload } in events {

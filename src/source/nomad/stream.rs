@@ -3,30 +3,23 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use bytes::Bytes;
-use reqwest::Response;
 use tokio::task::block_in_place;
 
 use super::frame::Frame;
 use crate::source::Sink;
+use crate::source::body::Lines;
 use crate::source::client::{self, MAX_BYTES};
 
 /// Nomad greets an accepted reader at once. To a refused one it says 200, and then nothing.
 const GREETING_WITHIN: Duration = Duration::from_secs(5);
 
-pub struct Stream {
-    response: Response,
-    greeting: Option<Bytes>,
-    /// The start of the next line, or `None` while one that is too long is being skipped.
-    line: Option<Vec<u8>>,
-}
+pub struct Stream(Lines);
 
 impl Stream {
-    pub async fn accept(mut response: Response) -> anyhow::Result<Stream> {
-        match tokio::time::timeout(GREETING_WITHIN, client::chunk(&mut response)).await {
-            Ok(Ok(Some(greeting))) if greeting.starts_with(b"{") => {
-                Ok(Stream { response, greeting: Some(greeting), line: Some(Vec::new()) })
-            }
+    pub async fn accept(response: reqwest::Response) -> anyhow::Result<Stream> {
+        let mut lines = Lines::new(client::body(response), MAX_BYTES);
+        match tokio::time::timeout(GREETING_WITHIN, lines.peek()).await {
+            Ok(Ok(Some(b'{'))) => Ok(Stream(lines)),
             Ok(Ok(Some(_))) => bail!("the reply is not Nomad's event stream"),
             _ => bail!(
                 "Nomad sent an empty reply, which is how it refuses a token; \
@@ -35,27 +28,12 @@ impl Stream {
         }
     }
 
-    /// The frames that the next piece completes. It has no end that is not an error.
+    /// Waits for a line, and reads all that came with it. It has no end that is not an error.
     pub async fn frames(&mut self, sink: &Sink) -> anyhow::Result<Vec<Frame>> {
-        let piece = match self.greeting.take() {
-            Some(greeting) => greeting,
-            None => client::chunk(&mut self.response).await?.context(
-                "Nomad ended the stream, as it does when it stops or the token is revoked",
-            )?,
-        };
-        let mut frames = Vec::new();
-        for part in piece.split_inclusive(|byte| *byte == b'\n') {
-            match &mut self.line {
-                Some(line) if line.len() + part.len() <= MAX_BYTES => line.extend_from_slice(part),
-                too_long => *too_long = None,
-            }
-            if part.ends_with(b"\n") {
-                match self.line.replace(Vec::new()) {
-                    Some(line) => frames.extend(block_in_place(|| Frame::parse(&line, sink))),
-                    None => sink.drop_document(format!("a frame is over {} MiB", MAX_BYTES >> 20)),
-                }
-            }
-        }
-        Ok(frames)
+        let first = (self.0.next().await?)
+            .context("Nomad ended the stream, as it does when it stops or the token is revoked")?;
+        let lines = std::iter::successors(Some(first), |_| self.0.next_at_hand());
+        let lines = lines.filter_map(|line| line.map_err(|why| sink.drop_document(why)).ok());
+        Ok(block_in_place(|| lines.filter_map(|line| Frame::parse(&line, sink)).collect()))
     }
 }

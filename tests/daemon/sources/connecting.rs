@@ -97,6 +97,45 @@ fn a_file_that_cannot_be_used_is_named() {
 }
 
 #[test]
+fn check_config_reads_the_files_of_sources_and_connects_to_nothing() {
+    let (server, authority) = (Server::<Yarn>::up(Mock::plain()), Authority::new());
+    let (setup, identity) = (Setup::new(), authority.issue());
+    setup.write("ca.pem", authority.pem());
+    setup.write("cert.pem", identity.certificate);
+    setup.write("key.pem", identity.key);
+    setup.write("token", SECRET);
+    setup.write("kubeconfig", "kind: Config");
+    let check = |kind: &str, keys: &str| {
+        let url = if kind == "kubernetes" { "" } else { &format!("url = {:?}", server.mock.url) };
+        let setup = setup.clone().config(&format!("[[source.{kind}]]\n{url}\n{keys}"));
+        let output = setup.command().arg("check-config").output().unwrap();
+        (output.status.code(), String::from_utf8(output.stderr).unwrap())
+    };
+    let all = "token-file = 'token'\ntls-ca-file = 'ca.pem'\n\
+               tls-cert-file = 'cert.pem'\ntls-key-file = 'key.pem'";
+    for (kind, keys) in [
+        ("nomad", all),
+        ("yarn", all),
+        ("kubernetes", "kubeconfig = 'kubeconfig'"),
+        ("kubernetes", ""),
+    ] {
+        assert_eq!(check(kind, keys), (Some(0), String::new()), "{kind}");
+    }
+    for (kind, keys, complaint) in [
+        ("nomad", "token-file = 'absent'", "token file absent"),
+        ("yarn", "tls-ca-file = 'token'", "token holds no PEM certificate"),
+        ("nomad", "tls-cert-file = 'cert.pem'\ntls-key-file = 'token'", "with the key token"),
+        ("kubernetes", "kubeconfig = 'absent'", "absent"),
+        ("kubernetes", "kubeconfig = 'token'", "kubeconfig is not valid"),
+    ] {
+        let (code, error) = check(kind, keys);
+        assert_contains(&error, complaint);
+        assert!(code == Some(1) && !error.contains(SECRET), "{error}");
+    }
+    assert!(server.mock.requests().is_empty());
+}
+
+#[test]
 fn credentials_in_a_url_are_sent_and_never_logged() {
     let mut server = Server::<Yarn>::down(Mock::plain());
     let url = server.mock.url.replace("://", &format!("://me:{SECRET}@"));

@@ -49,6 +49,23 @@ fn the_kubeconfig_at_home_works_with_a_client_certificate() {
 }
 
 #[test]
+fn a_proxy_is_used_and_named_unless_no_proxy_has_the_server() {
+    let (server, closed) = (Server::<Cluster>::up(Mock::plain()), Mock::plain());
+    let proxy = closed.url.replace("://", &format!("://user:{SECRET}@"));
+    let setup = with_flag().env("KUBECONFIG", "cluster.yaml").env("HTTPS_PROXY", proxy);
+    setup.write("cluster.yaml", kubeconfig(json!({"server": server.mock.url}), json!({})));
+    let daemon = setup.start();
+    let named = closed.url.replace("http://", "through the proxy ");
+    assert_contains(&expect_failure(&daemon, SOURCE), &named);
+    assert!(server.mock.requests().is_empty() && !daemon.log().contains(SECRET));
+
+    let setup = daemon.kill();
+    for exempt in [".svc, 127.0.0.1", "127.0.0.0/8", "*"] {
+        start(&setup.clone().env("NO_PROXY", exempt));
+    }
+}
+
+#[test]
 fn a_fault_in_the_set_up_is_named_and_shows_no_credential() {
     let mock = Mock::plain();
     let plugin = |script: String| {
