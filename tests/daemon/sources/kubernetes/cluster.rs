@@ -15,6 +15,8 @@ pub const PODS: usize = 0;
 pub const EVENTS: usize = 1;
 /// The server may give fewer than were asked for, and this makes every list take several pages.
 const PAGE_SIZE: usize = 3;
+/// It may also end a watch early, and the exporter's waits end only with a new watch.
+const HASTE: u32 = 5;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Mood {
@@ -51,6 +53,10 @@ fn status(code: u16, cause: &str) -> Value {
 
 fn line(r#type: &str, object: &Value) -> String {
     format!("{}\n", json!({"type": r#type, "object": object}))
+}
+
+fn old_news() -> String {
+    line("ADDED", &Pod::pending("old").failed(0, "skip schedule deleting pod", 1))
 }
 
 impl Cluster {
@@ -122,7 +128,7 @@ impl Cluster {
             reply.send(403, status(403, "").to_string())
         } else if request.parameter("watch").is_some() {
             let timeout = Duration::from_secs(number("timeoutSeconds").unwrap());
-            self.watch(collection, version, timeout, reply)
+            self.watch(collection, version, timeout / HASTE, reply)
         } else if version > self.version() {
             reply.send(504, status(504, "ResourceVersionTooLarge").to_string())
         } else {
@@ -162,10 +168,8 @@ impl Cluster {
             let text = match *mood {
                 Mood::Forbidding => return Ok(()),
                 Mood::CutOff(since) if opened < since => String::new(),
-                Mood::Lagging if is_over => return Ok(()),
-                Mood::Lagging => {
-                    line("ADDED", &Pod::pending("old").failed(0, "skip schedule deleting pod", 1))
-                }
+                Mood::Lagging if is_over => return reply.write(old_news()),
+                Mood::Lagging => old_news(),
                 _ => {
                     let news = history.iter().filter(|(at, _)| *at > version);
                     let mut text: String = news.map(|(_, line)| line.as_str()).collect();

@@ -64,9 +64,9 @@ fn a_victim_waits_for_as_long_as_the_events_lag_and_across_a_crash() {
     let (server, daemon) = empty_cluster();
     server.scheduler.set_mood(EVENTS, Mood::Lagging);
     server.scheduler.preempt(1);
-    wait_for_requests(&server, 4);
+    daemon.wait_for_sum(ASSIGNED, 1.0);
     let daemon = daemon.crash_and_restart();
-    wait_for_requests(&server, 6);
+    wait_for_requests(&server, 10);
     assert!(!daemon.scrape().has(VICTIMS));
     server.scheduler.set_mood(EVENTS, Mood::Well);
     expect_one_victim_of_urgent(&server.scheduler, &daemon);

@@ -44,7 +44,7 @@ fn kubeconfig(cluster: Value, user: Value) -> String {
 fn impatient(url: &str) -> Setup {
     let setup = Setup::new().flag("--log.level", "debug");
     let table = Cluster::table(&setup, &Endpoint { url: url.into(), ..Endpoint::default() });
-    setup.config(&format!("{table}event-wait = \"1s\"\n"))
+    setup.config(&format!("{table}event-wait = \"500ms\"\n"))
 }
 
 /// Returns once the baseline has been taken.

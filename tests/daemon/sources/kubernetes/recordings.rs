@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::cluster::{Cluster, EVENTS, PODS};
+use super::objects::Pod;
 use super::truth::{Truth, assert_no_canary};
 use super::{
-    ENDED_CPU, UNASSIGNED, assert_by_job, empty_cluster, health, impatient, settled, start,
+    ENDED_CPU, UNASSIGNED, VICTIMS, assert_by_job, empty_cluster, health, impatient, settled, start,
 };
 use crate::sources::mock::Mock;
 use crate::sources::rig::Server;
@@ -99,7 +100,7 @@ fn no_interleaving_of_the_streams_and_no_crash_changes_the_counts() {
     let setup = impatient(&server.mock.url);
     // For now with a wait that no delay on a busy machine uses up.
     let config = std::fs::read_to_string(setup.folder().join("config.toml")).unwrap();
-    setup.write("config.toml", config.replace("\"1s\"", "\"1h\""));
+    setup.write("config.toml", config.replace("\"500ms\"", "\"1h\""));
     let mut daemon = start(&setup);
     while !pods.is_empty() || !events.is_empty() {
         let stream = if random.bool() { &mut pods } else { &mut events };
@@ -109,7 +110,7 @@ fn no_interleaving_of_the_streams_and_no_crash_changes_the_counts() {
         std::thread::sleep(std::time::Duration::from_millis(random.u64(..400)));
         daemon = daemon.crash_and_restart();
     }
-    daemon.wait_for_sum(super::VICTIMS, Truth::read(&folder).victims().count() as f64);
+    daemon.wait_for_sum(VICTIMS, Truth::read(&folder).victims().count() as f64);
     daemon.kill().write("config.toml", config);
     let mut scrape = settled(&server.scheduler, &setup.start()).of_schedulers();
     let mut expected = replay(&folder).of_schedulers();
@@ -117,6 +118,33 @@ fn no_interleaving_of_the_streams_and_no_crash_changes_the_counts() {
         *sum = f64::from(*sum as f32);
     }
     assert_eq!(scrape, expected);
+}
+
+#[test]
+fn a_server_that_starts_from_the_top_for_each_watch_changes_no_count() {
+    let (folder, mut mock) = (repo("tests/fixtures/kubernetes/A"), Mock::plain());
+    let (truth, mut streams) = (Truth::read(&folder), [String::new(), String::new()]);
+    for (version, (collection, mut line)) in (2..).zip(changes(&folder)) {
+        line["object"]["metadata"]["resourceVersion"] = json!(format!("{version}"));
+        streams[collection] += &format!("{line}\n");
+    }
+    // Last comes a victim with no Event, which has to be waited for.
+    let mut last = Pod::running("last").in_namespace("last");
+    for (version, r#type) in [(9001, "ADDED"), (9002, "DELETED")] {
+        last.0["metadata"]["resourceVersion"] = json!(version.to_string());
+        streams[PODS] += &format!("{}\n", json!({"type": r#type, "object": last.0}));
+        last.mark(60).delete(60);
+    }
+    mock.serve(move |request, reply| match request.parameter("watch") {
+        Some(_) => reply.send(200, &streams[usize::from(request.path.ends_with("events"))]),
+        None => reply.send(200, r#"{"metadata":{"resourceVersion":"1"},"items":[]}"#),
+    });
+    let daemon = start(&impatient(&mock.url)).crash_and_restart();
+    daemon.wait_for_sum(VICTIMS, truth.victims().count() as f64 + 1.0);
+    let mut scrape = daemon.scrape();
+    scrape.samples.retain(|(_, labels), _| !labels.values().any(|value| value == "last"));
+    truth.assert_equals(&scrape, LOG_DELAY);
+    assert_eq!(scrape.sum(r#"sched_exporter_events_total{result="duplicate"}"#), 0.0);
 }
 
 #[test]
