@@ -145,6 +145,6 @@ impl Field {
     }
 }
 
-fn one_of<'a>(words: impl Iterator<Item = &'a str>) -> String {
+pub fn one_of<'a>(words: impl Iterator<Item = &'a str>) -> String {
     format!("one of: {}", words.collect::<Vec<_>>().join(", "))
 }

@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout_at};
 use super::{App, Reason, Refusal};
 use crate::ingest::Reservation;
 
-const MAX_BYTES: usize = 64 << 20;
+pub const MAX_BODY_BYTES: usize = 64 << 20;
 /// Up to this size, decoding takes less time than handing the body to another thread is worth.
 const INLINE_BYTES: usize = 256 << 10;
 /// Past the first timeout, a body must keep up this many bytes a second.
@@ -61,7 +61,7 @@ fn encoding(headers: &HeaderMap) -> Result<Encoding, Refusal> {
 
 fn within_limit(bytes: usize, when: &str) -> Result<usize, Refusal> {
     match bytes {
-        ..=MAX_BYTES => Ok(bytes),
+        ..=MAX_BODY_BYTES => Ok(bytes),
         _ => Err(Reason::TooLarge
             .because(format_args!("the body is over 64 MiB{when}; send it in smaller parts"))),
     }

@@ -21,6 +21,7 @@ use parking_lot::RwLock;
 use tokio::sync::Semaphore;
 
 pub use access::Access;
+pub use body::MAX_BODY_BYTES;
 pub use events::Reply;
 use refusal::{Reason, Refusal};
 pub use server::{listen, serve};

@@ -6,9 +6,9 @@ use crate::event::{Keyword, Outcome, Phase};
 pub const OTHER: &str = "(other)";
 /// Stands for a preemptor that the event does not name.
 pub const UNKNOWN: &str = "(unknown)";
-/// Never folded into [`OTHER`], since amounts in different units cannot be added.
-pub(super) const USUAL_RESOURCES: [&str; 5] =
-    ["cpu", "memory_bytes", "disk_bytes", "gpu", "cpu_mhz"];
+/// Never folded into [`OTHER`], since amounts in different units cannot be added. Reports list
+/// them in this order.
+pub const USUAL_RESOURCES: [&str; 5] = ["cpu", "cpu_mhz", "gpu", "memory_bytes", "disk_bytes"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Label {

@@ -23,7 +23,7 @@ pub use catalogue::{Family, Scope, Spec};
 pub use column::SeriesId;
 pub use exposition::Scrape;
 pub use hold::{Holds, Showing};
-pub use label::{Label, OTHER, UNKNOWN};
+pub use label::{Label, OTHER, UNKNOWN, USUAL_RESOURCES};
 pub use saved::{Mismatch, SavedSeries};
 pub use table::{Limits, Table};
 pub use view::{RowView, SeriesView};

@@ -97,7 +97,7 @@ fn kills_at_random_moments_under_load_leave_the_totals_exact_and_nothing_falls()
                 thread::sleep(Duration::from_millis(random.u64(..250)));
                 daemon = daemon.crash_and_restart();
                 *url.write().unwrap() = daemon.url.clone();
-                if kills >= 15 && setup.storage().join("journal-0000000003").exists() {
+                if kills >= 15 && !setup.storage().join("journal-0000000001").exists() {
                     return daemon;
                 }
             }

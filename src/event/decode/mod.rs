@@ -50,16 +50,18 @@ impl DecodeError {
         let offset = offset.saturating_sub(1).min(text.len());
         let [from, to] =
             [offset.saturating_sub(12), offset + 12].map(|at| text.floor_char_boundary(at));
-        let message = error.to_string();
         DecodeError::Broken {
-            problem: message
-                .rsplit_once(" at line ")
-                .map_or(&*message, |(problem, _)| problem)
-                .to_owned(),
+            problem: json_problem(error),
             at: Position::of(text.as_bytes(), offset),
             near: text[from..to].trim().to_owned(),
         }
     }
+}
+
+/// Serde's words on an error, without its position.
+pub fn json_problem(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem).to_owned()
 }
 
 /// Fills an empty batch with the body's events. `has_room` is told the batch's size as it grows.
