@@ -44,8 +44,7 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub fn new(options: &Options, stopping: CancellationToken) -> anyhow::Result<Client> {
-        let url = options.events_url()?;
+    pub fn new(options: &Options, url: Url, stopping: CancellationToken) -> anyhow::Result<Client> {
         // Not from fastrand, which seeds itself from a clock that two runs can share.
         let mut run = [0; 16];
         let random = rustls::crypto::aws_lc_rs::default_provider().secure_random;

@@ -11,7 +11,6 @@ use reqwest::{Certificate, Client, ClientBuilder, Identity, Url, redirect};
 use super::Options;
 
 pub(super) fn client(options: &Options, url: &Url) -> anyhow::Result<Client> {
-    ensure!(!options.timeout.0.is_zero(), "--timeout must be more than 0");
     let builder = Client::builder()
         .user_agent(concat!("sched-exporter/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())

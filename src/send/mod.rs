@@ -18,6 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use clap::error::ErrorKind;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -34,8 +35,12 @@ use split::Splitter;
 const GRACE: Duration = Duration::from_secs(5);
 
 pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
+    let url = match options.check() {
+        Ok(url) => url,
+        Err(fault) => clap::Error::raw(ErrorKind::ValueValidation, format!("{fault}\n")).exit(),
+    };
     let stopping = CancellationToken::new();
-    let client = Client::new(options, stopping.clone())?;
+    let client = Client::new(options, url, stopping.clone())?;
     let input = Input::open(&options.file)?;
     let mut delivery = Delivery::new(client, Report::new(&input));
     let outbox = Arc::new(Outbox::default());

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::{bail, ensure};
 use clap::Args;
 use reqwest::Url;
 
@@ -11,7 +12,7 @@ const ROUTE: &str = "/api/v1/events";
 
 const AFTER_HELP: &str = "\
 Each line that is refused is named on standard error, and the other lines are still counted.
-The exit status is 0 if every event was counted, and 1 if not.
+The exit status is 0 if every event was counted, 1 if not, and 2 for a bad flag.
 
 Examples:
   sched-exporter send events.jsonl.gz
@@ -54,17 +55,19 @@ pub struct Options {
 }
 
 impl Options {
-    /// Where to post. An error does not quote the flag, which may hold a password.
-    pub(super) fn events_url(&self) -> anyhow::Result<Url> {
+    /// Checks the flags, and returns where to post. This is not left to clap, whose errors would
+    /// quote a URL that may hold a password.
+    pub(super) fn check(&self) -> anyhow::Result<Url> {
+        ensure!(!self.timeout.0.is_zero(), "--timeout must be more than 0");
         let url = Url::parse(&self.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let Some(mut url) = url else {
-            anyhow::bail!("--url must be such as http://HOST:10477 or https://HOST/PREFIX")
+            bail!("--url must be such as http://HOST:10477 or https://HOST/PREFIX")
         };
-        anyhow::ensure!(
+        ensure!(
             url.username().is_empty() && url.password().is_none(),
             "--url must hold no user or password; use SCHED_EXPORTER_INGEST_TOKEN or --token-file"
         );
-        anyhow::ensure!(
+        ensure!(
             url.scheme() == "https" || self.tls_ca_file.is_none() && self.tls_cert_file.is_none(),
             "the --tls flags need a --url that starts with https://"
         );

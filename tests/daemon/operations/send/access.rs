@@ -56,9 +56,24 @@ fn the_url_may_name_the_route_but_no_password() {
     for end in ["/", "/api/v1/events"] {
         send(format!("{}{end}", daemon.url)).expect(0, "1 event counted");
     }
-    assert_contains(&send(daemon.address().into()).expect(1, "").complaints, "http://HOST");
-    let complaints = send(format!("http://a:sesame@{}", daemon.address())).expect(1, "").complaints;
+    assert_contains(&send(daemon.address().into()).expect(2, "").complaints, "http://HOST");
+    let complaints = send(format!("http://a:sesame@{}", daemon.address())).expect(2, "").complaints;
     assert!(complaints.contains(TOKEN) && !complaints.contains("sesame"), "{complaints}");
+}
+
+#[test]
+fn a_bad_flag_exits_with_2_and_sends_nothing() {
+    let daemon = Daemon::start();
+    for (flags, cause) in [
+        (["--url", "nonsense"], "--url must be"),
+        (["--timeout", "0"], "--timeout must be more than 0"),
+        (["--timeout", "soon"], "--timeout"),
+        (["--tls-ca-file", "ca.crt"], "https://"),
+    ] {
+        let sent = Sent::by(sender(&daemon, events(1)).args(flags)).expect(2, "");
+        assert_contains(&sent.complaints, cause);
+    }
+    assert_eq!(daemon.scrape().sum(super::COUNTED), 0.0);
 }
 
 #[test]
