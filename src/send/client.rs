@@ -93,14 +93,17 @@ impl Client {
         if let Some(token) = &self.token {
             request = request.bearer_auth(token.expose());
         }
-        // Set first, since Ctrl-C can drop this future while it waits.
-        let was_in_doubt = std::mem::replace(&mut self.is_in_doubt, true);
+        // Doubt from an earlier try lasts until the exporter itself judges the batch.
+        let was_in_doubt = self.is_in_doubt;
+        // Set before sending, since Ctrl-C can drop this future while it waits.
+        self.is_in_doubt = true;
         let exchange = async { receive(request.send().await?).await };
         let (status, headers, body) = match exchange.await {
             Ok(received) => received,
             Err(error) => {
                 let is_bad_handshake = connection::is_bad_handshake(&error);
-                self.is_in_doubt = was_in_doubt || !(error.is_connect() || is_bad_handshake);
+                let may_have_arrived = !error.is_connect() && !is_bad_handshake;
+                self.is_in_doubt = was_in_doubt || may_have_arrived;
                 let root = anyhow::Error::new(error).root_cause().to_string();
                 let cause = anyhow!("cannot post to {}: {root}", self.url);
                 return Err(match is_bad_handshake {
@@ -111,7 +114,8 @@ impl Client {
         };
         let reply = serde_json::from_slice::<Reply>(&body).ok();
         // A proxy's own error says nothing of what the exporter behind it did.
-        self.is_in_doubt = was_in_doubt || reply.is_none() && status.is_server_error();
+        let may_be_proxy_error = status.is_server_error() && reply.is_none();
+        self.is_in_doubt = was_in_doubt || may_be_proxy_error;
         match (status, reply) {
             (StatusCode::OK | StatusCode::BAD_REQUEST, Some(mut reply)) => {
                 self.is_in_doubt = false;

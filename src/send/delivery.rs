@@ -6,14 +6,23 @@ use anyhow::ensure;
 
 use super::client::{Answer, Client};
 use super::outbox::{Entry, Outbox};
-use super::report::{Report, Stop};
+use super::summary::{Stop, Summary};
 use super::window::Place;
 use crate::event::{self, Rejection};
 use crate::http::Reply;
 
+/// What became of some entries.
+#[derive(PartialEq)]
+enum Fate {
+    /// Each was counted or refused.
+    Settled,
+    /// They were refused as a whole, and may fare better in halves.
+    NeedsHalving,
+}
+
 pub(super) struct Delivery {
     client: Client,
-    report: Report,
+    summary: Summary,
     /// All before this place has been counted or refused.
     settled_until: Place,
     /// The end of what was last posted.
@@ -21,8 +30,8 @@ pub(super) struct Delivery {
 }
 
 impl Delivery {
-    pub fn new(client: Client, report: Report) -> Delivery {
-        Delivery { client, report, settled_until: Place::START, posted_until: Place::START }
+    pub fn new(client: Client, summary: Summary) -> Delivery {
+        Delivery { client, summary, settled_until: Place::START, posted_until: Place::START }
     }
 
     /// Returns an error if it stopped before the end of the input.
@@ -31,29 +40,28 @@ impl Delivery {
             let batch = outbox.take().await;
             let mut parts = vec![&batch.entries[..]];
             while let Some(part) = parts.pop() {
-                if !self.deliver(&batch.text, part).await? {
+                if self.deliver(&batch.text, part).await? == Fate::NeedsHalving {
                     let (first, second) = part.split_at(part.len() / 2);
                     parts.extend([second, first]);
                 }
             }
-            self.report.show_progress();
+            self.summary.show_progress();
             if let Some(end) = batch.end {
                 return end;
             }
         }
     }
 
-    /// Returns false if the entries were refused as a whole, and may fare better in halves.
-    async fn deliver(&mut self, text: &[u8], entries: &[Entry]) -> anyhow::Result<bool> {
-        let Some(last) = entries.last() else { return Ok(true) };
+    async fn deliver(&mut self, text: &[u8], entries: &[Entry]) -> anyhow::Result<Fate> {
+        let Some(last) = entries.last() else { return Ok(Fate::Settled) };
         let ranges = entries.iter().filter_map(|entry| entry.content.clone().ok());
         let events: Vec<&[u8]> = ranges.map(|range| &text[range]).collect();
         self.posted_until = last.next;
         let reply = match self.post(&events).await? {
             Answer::Judged(reply) => reply,
-            Answer::BadBody(_) if events.len() > 1 => return Ok(false),
+            Answer::BadBody(_) if events.len() > 1 => return Ok(Fate::NeedsHalving),
             Answer::BadBody(why) => {
-                // Its position is in the request, not in the input.
+                // The position that the exporter gives is in the request, not in the input.
                 let message = why.rsplit_once(" at line ").map_or(&*why, |(what, _)| what).into();
                 let errors = vec![Rejection { index: 0, message }];
                 Reply { rejected: 1, errors, ..Reply::default() }
@@ -67,14 +75,14 @@ impl Delivery {
         );
         self.settle(entries, &events, reply);
         self.settled_until = last.next;
-        Ok(true)
+        Ok(Fate::Settled)
     }
 
     async fn post(&mut self, events: &[&[u8]]) -> anyhow::Result<Answer> {
         if events.is_empty() {
             return Ok(Answer::Judged(Reply::default()));
         }
-        self.client.post(body(events).into(), |warning| self.report.warn(warning)).await
+        self.client.post(body(events).into(), |warning| self.summary.warn(warning)).await
     }
 
     fn settle(&mut self, entries: &[Entry], events: &[&[u8]], mut reply: Reply) {
@@ -86,24 +94,27 @@ impl Delivery {
             if found.len() as u64 == unlisted {
                 reply.errors.extend(found);
             } else if let Some(last) = entries.last() {
-                self.report.refuse_unnamed(unlisted, self.settled_until, last.next);
+                self.summary.refuse_unnamed(unlisted, self.settled_until, last.next);
             }
         }
-        let (mut errors, mut indexes) = (reply.errors.iter().peekable(), 0..);
+        let mut errors = reply.errors.iter().peekable();
+        // Broken entries were not posted, so the reply's indexes skip them.
+        let mut index = 0;
         for entry in entries {
-            let problem = entry.content.as_ref().err().or_else(|| {
-                let index = indexes.next()?;
-                errors.next_if(|error| error.index == index).map(|error| &error.message)
-            });
-            if let Some(problem) = problem {
-                self.report.refuse(entry.start, problem);
+            if let Err(problem) = &entry.content {
+                self.summary.refuse(entry.start, problem);
+                continue;
             }
+            if let Some(error) = errors.next_if(|error| error.index == index) {
+                self.summary.refuse(entry.start, &error.message);
+            }
+            index += 1;
         }
-        self.report.add(reply);
+        self.summary.add(reply);
     }
 
     pub fn finish(self, failure: Option<anyhow::Error>) -> ExitCode {
-        self.report.finish(failure.map(|cause| Stop {
+        self.summary.finish(failure.map(|cause| Stop {
             cause,
             settled_until: self.settled_until,
             in_doubt_until: self.client.is_in_doubt.then_some(self.posted_until),

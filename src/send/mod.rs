@@ -1,7 +1,7 @@
 //! `sched-exporter send`: a file or a pipe of events, posted in batches.
 //!
 //! One thread reads: [`input`] → [`split`] → [`outbox`]. The other posts what is in the outbox,
-//! in order: [`delivery`] → [`client`] → [`report`].
+//! in order: [`delivery`] → [`client`] → [`summary`].
 
 mod client;
 mod connection;
@@ -9,8 +9,8 @@ mod delivery;
 mod input;
 mod options;
 mod outbox;
-mod report;
 mod split;
+mod summary;
 mod window;
 
 use std::process::ExitCode;
@@ -28,8 +28,8 @@ use client::Client;
 use delivery::Delivery;
 use input::Input;
 use outbox::Outbox;
-use report::Report;
 use split::Splitter;
+use summary::Summary;
 
 /// After Ctrl-C, how long the events that were read already may take to be posted.
 const GRACE: Duration = Duration::from_secs(5);
@@ -42,7 +42,7 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let stopping = CancellationToken::new();
     let client = Client::new(options, url, stopping.clone())?;
     let input = Input::open(&options.file)?;
-    let mut delivery = Delivery::new(client, Report::new(&input));
+    let mut delivery = Delivery::new(client, Summary::new(&input));
     let outbox = Arc::new(Outbox::default());
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -9,9 +9,11 @@ use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
 use super::window::{Lookahead, Place, Window};
+use crate::event::json_problem;
+use crate::http::MAX_BODY_BYTES;
 
 /// The exporter's limit on a body, less the brackets that go round the event.
-const MAX_EVENT_BYTES: usize = (64 << 20) - 2;
+const MAX_EVENT_BYTES: usize = MAX_BODY_BYTES - 2;
 const BYTE_ORDER_MARK: [u8; 3] = [0xEF, 0xBB, 0xBF];
 const NOT_UTF8: &str = "this is not UTF-8 text";
 
@@ -34,9 +36,10 @@ enum Level {
 pub(super) struct Splitter<R> {
     window: Window<R>,
     level: Level,
-    /// The lines up to which one, and two, failed parses have looked. Lines that are all cut off
-    /// after a colon nest without end, and each would be parsed to the end of them all.
+    /// The lines before this one have been covered by a parse that failed.
     failed_once_until: u64,
+    /// After two failed parses cover a line, that line is parsed alone. Otherwise lines that are
+    /// all cut off after a colon would nest, and each would be parsed to the end of them all.
     failed_twice_until: u64,
 }
 
@@ -57,10 +60,11 @@ impl<R: BufRead> Splitter<R> {
         }
         let content = match self.measure()?.and_then(|length| self.check(length)) {
             Ok(length) => {
+                let value = self.window.range(length);
                 self.window.pass(length);
                 let gap = self.window.bytes().iter().take_while(|byte| self.is_gap(**byte)).count();
                 self.window.pass(gap);
-                Ok(self.window.passed(length, gap))
+                Ok(self.window.passed(value))
             }
             Err(problem) => Err(self.pass_broken(problem)?),
         };
@@ -113,7 +117,8 @@ impl<R: BufRead> Splitter<R> {
             _ => return Ok(Ok(values.byte_offset())),
         };
         let line = start.line + error.line().saturating_sub(1) as u64;
-        self.failed_twice_until = self.failed_twice_until.max(self.failed_once_until.min(line));
+        let covered_again_until = self.failed_once_until.min(line);
+        self.failed_twice_until = self.failed_twice_until.max(covered_again_until);
         self.failed_once_until = self.failed_once_until.max(line);
         Ok(Err(match ahead.offset {
             MAX_EVENT_BYTES => "the event is over 64 MiB".into(),
@@ -132,8 +137,7 @@ impl<R: BufRead> Splitter<R> {
         if error.is_eof() || seen >= first_line.len() && !self.opens_block() {
             return "broken JSON: the event is cut short".into();
         }
-        let message = error.to_string();
-        let problem = message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem);
+        let problem = json_problem(error);
         let column = error.column() as u64;
         let at = match error.line() as u64 {
             ..=1 => format!("column {}", start.column + column - 1),

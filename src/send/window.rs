@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::io::{self, BufRead, Read};
+use std::ops::Range;
 
 /// A position in the input. Both count from 1, and columns count bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,9 +43,14 @@ impl<R: BufRead> Window<R> {
         &self.bytes[self.start..]
     }
 
-    /// The `length` bytes that were passed, up to `ago` bytes back, since the window last grew.
-    pub fn passed(&self, length: usize, ago: usize) -> &[u8] {
-        &self.bytes[self.start - ago - length..][..length]
+    /// Where the next `length` bytes lie, so that they can be read after they are passed.
+    pub fn range(&self, length: usize) -> Range<usize> {
+        self.start..self.start + length
+    }
+
+    /// A range holds until the window reads more input, which drops what was passed.
+    pub fn passed(&self, range: Range<usize>) -> &[u8] {
+        &self.bytes[range]
     }
 
     /// Waits for input only if the window ends before this offset.

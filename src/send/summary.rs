@@ -22,7 +22,7 @@ pub(super) struct Stop {
     pub in_doubt_until: Option<Place>,
 }
 
-pub(super) struct Report {
+pub(super) struct Summary {
     name: String,
     progress: ProgressBar,
     counted: u64,
@@ -36,9 +36,9 @@ pub(super) struct Report {
     unprinted: Vec<String>,
 }
 
-impl Report {
-    pub fn new(input: &Input) -> Report {
-        let report = Report {
+impl Summary {
+    pub fn new(input: &Input) -> Summary {
+        let summary = Summary {
             name: input.name.clone(),
             progress: input.progress.clone(),
             counted: 0,
@@ -49,8 +49,8 @@ impl Report {
             ignored_fields: BTreeSet::new(),
             unprinted: Vec::new(),
         };
-        report.show_progress();
-        report
+        summary.show_progress();
+        summary
     }
 
     pub fn refuse(&mut self, Place { line, column }: Place, problem: &str) {
@@ -110,27 +110,27 @@ impl Report {
 
     pub fn finish(self, stop: Option<Stop>) -> ExitCode {
         self.progress.finish_and_clear();
-        let mut summary = vec![self.totals()];
+        let mut lines = vec![self.totals()];
         if self.refused > 0 {
             let mut runs: Vec<_> = self.refused_lines.iter().map(run_of_lines).collect();
             if self.unlisted > 0 {
                 runs.push(format!("and {} more, as told above", HumanCount(self.unlisted)));
             }
-            summary.push(format!("Refused lines: {}", runs.join(", ")));
+            lines.push(format!("Refused lines: {}", runs.join(", ")));
         }
         if !self.ignored_fields.is_empty() {
             let fields: Vec<_> = self.ignored_fields.iter().map(String::as_str).collect();
-            summary.push(format!("Ignored fields: {}", fields.join(", ")));
+            lines.push(format!("Ignored fields: {}", fields.join(", ")));
         }
         if let Some(Stop { cause, settled_until, in_doubt_until }) = &stop {
             self.warn(&format!("{cause:#}"));
-            summary.extend(in_doubt_until.map(|until| {
+            lines.extend(in_doubt_until.map(|until| {
                 format!("Perhaps counted, as no answer came: {}", stretch(*settled_until, until))
             }));
             let rest = in_doubt_until.unwrap_or(*settled_until);
-            summary.push(format!("Not counted: anything from {rest} on"));
+            lines.push(format!("Not counted: anything from {rest} on"));
         }
-        print(io::stdout(), &summary);
+        print(io::stdout(), &lines);
         if stop.is_none() && self.refused == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
     }
 }
