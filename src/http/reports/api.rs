@@ -1,8 +1,10 @@
 //! The reports as JSON.
 
+use std::sync::LazyLock;
+
 use axum::Json;
 use axum::extract::State;
-use axum::http::Uri;
+use axum::http::{Uri, header};
 use axum::response::{IntoResponse, Response};
 
 use super::parameters::{Parameters, quoted};
@@ -36,8 +38,10 @@ pub(super) async fn preemptions(_: MayRead, State(app): State<App>, uri: Uri) ->
     in_turn(app, move |ingest, now| json(report::preemptions(&ingest.state, &query, now))).await
 }
 
-pub(super) async fn openapi(_: MayRead, State(app): State<App>) -> Answer {
-    in_turn(app, |_, _| json(openapi::document())).await
+/// It never changes, so it is built once and takes no turn.
+pub(super) async fn openapi(_: MayRead) -> impl IntoResponse {
+    static DOCUMENT: LazyLock<String> = LazyLock::new(|| openapi::document().to_string());
+    ([(header::CONTENT_TYPE, "application/json")], DOCUMENT.as_str())
 }
 
 fn json(report: impl serde::Serialize) -> Answer {

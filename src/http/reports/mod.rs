@@ -58,6 +58,10 @@ async fn in_turn(
     let turn = tokio::time::timeout(app.timeout, TURNS.acquire()).await.map_err(|_| {
         Reason::Overloaded.because("too many reports are being asked for at once; ask again")
     })?;
-    let made = tokio::task::spawn_blocking(move || (respond(&app.ingest, Time::now()), turn).0);
+    let made = tokio::task::spawn_blocking(move || {
+        // Held here, since the work goes on even if the caller hangs up.
+        let _turn = turn;
+        respond(&app.ingest, Time::now())
+    });
     made.await.map_err(|_| Reason::Overloaded.because("the report was cut short; ask again"))?
 }
