@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use super::Query;
 use super::scan::Row;
-use crate::metrics::{Label, SeriesView};
+use crate::metrics::{Family, Label, SeriesView};
 
 /// The order that resources are listed in, and so the choice of a default. The rest go by name.
 const PREFERRED: [&str; 5] = ["cpu", "cpu_mhz", "gpu", "memory_bytes", "disk_bytes"];
@@ -92,11 +92,20 @@ impl Loss {
         loss
     }
 
-    /// The series counts either tasks or the seconds of some resource.
     pub(super) fn add(&mut self, series: SeriesView<'_>, resource: &str) {
-        match series.label(Label::Resource) {
-            "" => count(&mut self.tasks, series.value()),
-            its if its == resource => self.work += series.value(),
+        match series.family() {
+            Family::PreemptedTasks
+            | Family::PreemptorTasks
+            | Family::FlowTasks
+            | Family::PairTasks => count(&mut self.tasks, series.value()),
+            Family::PreemptedResourceSeconds
+            | Family::PreemptorResourceSeconds
+            | Family::FlowResourceSeconds
+            | Family::PairResourceSeconds
+                if series.label(Label::Resource) == resource =>
+            {
+                self.work += series.value()
+            }
             _ => {}
         }
     }
