@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use super::rank::Leaders;
 use super::scan::Row;
-use super::work::count;
+use super::work::add_saturating;
+use crate::event::{Keyword, Type};
 use crate::metrics::{Family, Label, SeriesView};
 
 const LISTED_SORTERS: usize = 5;
@@ -44,7 +45,7 @@ impl Timed {
 impl std::ops::AddAssign for Timed {
     fn add_assign(&mut self, more: Timed) {
         self.seconds += more.seconds;
-        count(&mut self.count, more.count as f64);
+        add_saturating(&mut self.count, more.count as f64);
     }
 }
 
@@ -57,12 +58,16 @@ impl Allocator {
             if series.family() == Family::SortDuration {
                 sorts += Timed::of(series);
                 sorters.add([series.label(Label::Sorter)], Timed::of(series));
-            } else if series.label(Label::Operation) == "allocation_run" {
+            } else if series.label(Label::Operation) == Type::AllocationRun.name() {
                 cycles += Timed::of(series);
             }
         });
-        (cycles.count > 0 || sorts.count > 0).then(|| Allocator {
-            scheduler: row.names::<1>().concat(),
+        if cycles.count == 0 && sorts.count == 0 {
+            return None;
+        }
+        let [scheduler] = row.names();
+        Some(Allocator {
+            scheduler: scheduler.to_owned(),
             cycles,
             sorts,
             sorters: sorters.ranked().map(|(sorts, [sorter])| Sorter { sorter, sorts }).collect(),

@@ -50,7 +50,7 @@ impl Tenants {
         if !cells.is_empty() {
             scan::each_row(state, &[Scope::Flow], |row| {
                 let [scheduler, preemptor, victim] = row.names();
-                if query.has_scheduler(scheduler)
+                if query.matches_scheduler(scheduler)
                     && let Some(down) = position(&preemptors, preemptor)
                     && let Some(across) = position(&victims, victim)
                 {

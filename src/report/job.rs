@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::period::{Period, timestamp};
-use super::placement::{LatestReasons, Placement, Reason};
+use super::placement::{LatestReasons, Placement, VetoReason};
 use super::rank::Top;
 use super::scan::{self, Row};
 use super::totals::{JobTotals, Sums, is_destroyed_work};
@@ -31,7 +31,7 @@ pub struct Job {
     pub preempted: Counterparts,
     pub placement: Placement,
     /// Why offers were turned down for it, newest first.
-    pub reasons: Vec<Reason>,
+    pub reasons: Vec<VetoReason>,
     /// How many older reasons `limit` left out.
     pub reasons_not_listed: u64,
 }
@@ -76,7 +76,8 @@ pub fn job(state: &Shared, query: &Query, now: Time) -> Option<Job> {
     }
 
     // The totals were read first, so what arrives meanwhile cannot pass for an unlisted pair's.
-    let [mut preemptors, mut victims] = [(); 2].map(|()| Pairs(Top::new(query.limit())));
+    let mut preemptors = Pairs(Top::new(query.limit()));
+    let mut victims = Pairs(Top::new(query.limit()));
     scan::each_row(state, &[Scope::Pair], |row| {
         let [scheduler, tenant, name, preemptor_tenant, preemptor] = row.names();
         let (victim, preemptor) =

@@ -30,7 +30,7 @@ pub struct Jobs {
 pub fn jobs(state: &Shared, query: &Query, now: Time) -> Jobs {
     let searcher = query.searcher();
     let is_wanted = |names: [&str; 3]| {
-        query.has_job(names)
+        query.matches_job(names)
             && searcher.as_ref().is_none_or(|it| it.is_match(names[2]) || it.is_match(names[1]))
     };
     let rank = |resource: &str| {

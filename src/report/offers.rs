@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::work::count;
+use super::work::add_saturating;
+use crate::event::{Keyword, Outcome};
 use crate::metrics::{Label, SeriesView};
 
 /// Attempts in the scheduling phase that said how many offers they looked at.
@@ -33,26 +34,28 @@ pub struct Bucket {
 
 impl Offers {
     pub(super) fn new(bounds: &[f64]) -> Offers {
-        let mut next = 0;
-        let spread = bounds.iter().map(|bound| Some(*bound as u64)).chain([None]).map(|most| {
-            let least = std::mem::replace(&mut next, most.unwrap_or(0).saturating_add(1));
-            Bucket { least, most, attempts: 0 }
-        });
-        let (assigned, unassigned) = Default::default();
-        Offers { assigned, unassigned, spread: spread.collect() }
+        let mut spread = Vec::new();
+        let mut least = 0;
+        for bound in bounds {
+            let most = *bound as u64;
+            spread.push(Bucket { least, most: Some(most), attempts: 0 });
+            least = most.saturating_add(1);
+        }
+        spread.push(Bucket { least, most: None, attempts: 0 });
+        Offers { assigned: Attempts::default(), unassigned: Attempts::default(), spread }
     }
 
     pub(super) fn add(&mut self, series: SeriesView<'_>) {
-        let outcome = if series.label(Label::Outcome) == "assigned" {
+        let outcome = if series.label(Label::Outcome) == Outcome::Assigned.name() {
             for (bucket, attempts) in self.spread.iter_mut().zip(series.buckets()) {
-                count(&mut bucket.attempts, *attempts);
+                add_saturating(&mut bucket.attempts, *attempts);
             }
             &mut self.assigned
         } else {
             &mut self.unassigned
         };
-        count(&mut outcome.attempts, series.buckets().iter().sum());
-        count(&mut outcome.offers, series.value());
+        add_saturating(&mut outcome.attempts, series.buckets().iter().sum());
+        add_saturating(&mut outcome.offers, series.value());
     }
 
     /// The first bucket by whose end this share of the placements is counted.

@@ -10,11 +10,11 @@ use super::allocator::{Allocator, Timed};
 use super::flows::Tenants;
 use super::jobs::Ranking;
 use super::period::{Earliest, Period};
-use super::placement::{LatestReasons, Reason, VetoedOffers, is_scheduling};
+use super::placement::{LatestReasons, VetoReason, VetoedOffers, is_scheduling};
 use super::rank::{Leaders, Top};
 use super::scan::{self, Row};
 use super::totals::{JobTotals, Sums, is_destroyed_work};
-use super::work::{Work, count, in_chosen_resource};
+use super::work::{Work, add_saturating, in_chosen_resource};
 use super::{Flows, JobName, Offers, Query, Sort, Status};
 use crate::metrics::{Family, Label, Scope, SeriesView};
 use crate::state::Shared;
@@ -71,7 +71,7 @@ pub struct NotPlaced {
     /// Its last veto or failed attempt.
     pub last_refused: Timestamp,
     /// Its 6 latest in the scheduling phase.
-    pub reasons: Vec<Reason>,
+    pub reasons: Vec<VetoReason>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -103,7 +103,7 @@ struct Survey {
     tenants: Tenants,
     most_lost: Ranking,
     most_caused: Ranking,
-    not_placed: Top<3, (Timestamp, u64), Vec<Reason>>,
+    not_placed: Top<3, (Timestamp, u64), Vec<VetoReason>>,
     reasons: Leaders<2, f64>,
     offers: Offers,
     allocators: Top<1, (Timed, Timed), Allocator>,
@@ -131,11 +131,14 @@ impl Survey {
     fn add(&mut self, row: Row<'_>, query: &Query) {
         let [scheduler] = row.names();
         self.note_scheduler(scheduler);
+        if !query.matches_scheduler(scheduler) {
+            return;
+        }
         match row.scope() {
-            _ if !query.has_scheduler(scheduler) => {}
             Scope::Job => self.add_job(row),
             Scope::Flow => self.add_flow(row),
-            _ => self.add_scheduler(row, scheduler),
+            Scope::Scheduler => self.add_scheduler(row, scheduler),
+            Scope::Tenant | Scope::Pair => {}
         }
     }
 
@@ -157,6 +160,7 @@ impl Survey {
             sums.add(series, &self.resource);
             self.add_to_totals(series);
         });
+        self.since.note(sums.since.0.unwrap_or(self.now));
         self.totals.jobs += 1;
         if !sums.lost.is_nothing() {
             self.most_lost.offer(names, &sums);
@@ -180,14 +184,15 @@ impl Survey {
     }
 
     fn add_to_totals(&mut self, series: SeriesView<'_>) {
-        self.since.note(series.created());
         if is_destroyed_work(series) {
             self.destroyed.add(series);
         }
         let totals = &mut self.totals;
         match series.family() {
-            Family::PreemptedTasks => count(&mut totals.preempted_tasks, series.value()),
-            Family::PreemptedUncostedTasks => count(&mut totals.uncosted_tasks, series.value()),
+            Family::PreemptedTasks => add_saturating(&mut totals.preempted_tasks, series.value()),
+            Family::PreemptedUncostedTasks => {
+                add_saturating(&mut totals.uncosted_tasks, series.value())
+            }
             Family::PreemptedResourceSeconds => totals.lost.add(series),
             Family::EndedResourceSeconds => totals.ended.add(series),
             Family::VetoedOffers if is_scheduling(series) => totals.vetoed_offers.add(series),

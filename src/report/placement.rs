@@ -6,14 +6,14 @@ use serde::Serialize;
 
 use super::period::timestamp;
 use super::rank::Top;
-use super::work::count;
-use crate::event::Keyword;
+use super::work::add_saturating;
+use crate::event::{Keyword, Outcome, Phase};
 use crate::metrics::{Family, Label, SeriesView};
 use crate::time::Time;
 
 /// Trials made while planning a preemption neither place a task nor keep it waiting.
 pub(super) fn is_scheduling(series: SeriesView<'_>) -> bool {
-    series.label(Label::Phase) == "scheduling"
+    series.label(Label::Phase) == Phase::Scheduling.name()
 }
 
 /// What last happened to a job's tasks in the scheduling phase.
@@ -59,7 +59,7 @@ impl VetoedOffers {
             "dynamic" => &mut self.only_dynamic,
             _ => &mut self.mixed,
         };
-        count(group, series.value());
+        add_saturating(group, series.value());
     }
 
     pub fn total(&self) -> u64 {
@@ -82,11 +82,11 @@ pub struct Outcomes {
 
 impl Outcomes {
     fn add(&mut self, series: SeriesView<'_>) {
-        let outcome = match series.label(Label::Outcome) {
-            "success" | "assigned" => &mut self.success,
+        let outcome = match Outcome::parse(series.label(Label::Outcome)) {
+            Some(Outcome::Success | Outcome::Assigned) => &mut self.success,
             _ => &mut self.failed,
         };
-        count(&mut outcome.count, series.value());
+        add_saturating(&mut outcome.count, series.value());
         outcome.last = outcome.last.max(Some(timestamp(series.updated())));
     }
 }
@@ -112,7 +112,7 @@ impl Placement {
         match series.family() {
             Family::PlacementAttempts if is_scheduling(series) => self.attempts.add(series),
             Family::OffersEvaluated if is_scheduling(series) => {
-                count(&mut self.offers_evaluated, series.value());
+                add_saturating(&mut self.offers_evaluated, series.value());
             }
             Family::VetoedOffers if is_scheduling(series) => {
                 self.vetoed_offers.add(series);
@@ -130,18 +130,19 @@ impl Placement {
 
     /// A placement comes with the vetoes of the offers that it passed over, so it wins a tie.
     pub(super) fn status(&self) -> Status {
-        match self.attempts.success.last {
-            placed if placed < self.last_refused() => Status::NotPlaced,
-            None => Status::Unknown,
-            placed if placed == self.attempts.failed.last => Status::Mixed,
-            _ => Status::Placed,
+        match (self.attempts.success.last, self.last_refused()) {
+            (None, None) => Status::Unknown,
+            (None, Some(_)) => Status::NotPlaced,
+            (Some(placed), Some(refused)) if placed < refused => Status::NotPlaced,
+            (Some(placed), _) if self.attempts.failed.last == Some(placed) => Status::Mixed,
+            (Some(_), _) => Status::Placed,
         }
     }
 }
 
 /// One reason for which offers were turned down for a job.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Reason {
+pub struct VetoReason {
     /// `scheduling`, or `preemption` for trials made while planning one.
     pub phase: String,
     pub kind: String,
@@ -173,16 +174,17 @@ impl LatestReasons {
         self.0.offered
     }
 
-    pub fn list(self, placement: &Placement, now: Time) -> Vec<Reason> {
-        let reasons = self.0.ranked().map(|((last, count), [kind, reason, phase], ())| Reason {
-            phase,
-            kind,
-            reason,
-            count: count as u64,
-            last: timestamp(last),
-            age_seconds: now.since(last).as_secs(),
-            placed_since: placement.attempts.success.last >= Some(timestamp(last)),
-        });
+    pub fn list(self, placement: &Placement, now: Time) -> Vec<VetoReason> {
+        let reasons =
+            self.0.ranked().map(|((last, count), [kind, reason, phase], ())| VetoReason {
+                phase,
+                kind,
+                reason,
+                count: count as u64,
+                last: timestamp(last),
+                age_seconds: now.since(last).as_secs(),
+                placed_since: placement.attempts.success.last >= Some(timestamp(last)),
+            });
         reasons.collect()
     }
 }

@@ -64,7 +64,7 @@ pub fn preemptions(state: &Shared, query: &Query, now: Time) -> Preemptions {
         }
         let victims = stored.victims.iter().map(|victim| (victim.tenant, victim.job));
         let mut parties = victims.chain([(stored.tenant, stored.job)]);
-        if parties.any(|(tenant, job)| query.has_job([stored.scheduler, tenant, job])) {
+        if parties.any(|(tenant, job)| query.matches_job([stored.scheduler, tenant, job])) {
             matched += 1;
             if preemptions.len() < query.limit() {
                 preemptions.push(Preemption::from(stored));

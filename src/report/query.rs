@@ -28,12 +28,12 @@ impl Query {
         self.limit.unwrap_or(Query::DEFAULT_LIMIT)
     }
 
-    pub(super) fn has_scheduler(&self, scheduler: &str) -> bool {
+    pub(super) fn matches_scheduler(&self, scheduler: &str) -> bool {
         self.scheduler.as_ref().is_none_or(|wanted| wanted == scheduler)
     }
 
-    pub fn has_job(&self, [scheduler, tenant, job]: [&str; 3]) -> bool {
-        self.has_scheduler(scheduler)
+    pub fn matches_job(&self, [scheduler, tenant, job]: [&str; 3]) -> bool {
+        self.matches_scheduler(scheduler)
             && self.tenant.as_ref().is_none_or(|wanted| wanted == tenant)
             && self.job.as_ref().is_none_or(|wanted| wanted == job)
     }

@@ -11,8 +11,8 @@ use foldhash::quality::RandomState;
 pub(super) struct Top<const N: usize, Score, Item = ()> {
     limit: usize,
     entries: Vec<(Score, [String; N], Item)>,
-    /// Whether the first `limit` entries are in order, so that the last of them is the one to beat.
-    is_full: bool,
+    /// Once it was, the first `limit` entries are in order, and the last of them is the one to beat.
+    was_trimmed: bool,
     pub offered: u64,
 }
 
@@ -22,13 +22,13 @@ fn descending<Score: PartialOrd>(first: &Score, second: &Score) -> Ordering {
 
 impl<const N: usize, Score: PartialOrd, Item> Top<N, Score, Item> {
     pub fn new(limit: usize) -> Self {
-        Top { limit: limit.max(1), entries: Vec::new(), is_full: false, offered: 0 }
+        Top { limit: limit.max(1), entries: Vec::new(), was_trimmed: false, offered: 0 }
     }
 
     /// `item` is called only if the score stands a chance.
     pub fn offer(&mut self, score: Score, names: [&str; N], item: impl FnOnce() -> Item) {
         self.offered += 1;
-        if self.is_full {
+        if self.was_trimmed {
             let (least, its_names, _) = &self.entries[self.limit - 1];
             let by_name = || names.cmp(&its_names.each_ref().map(String::as_str));
             if descending(&score, least).then_with(by_name).is_ge() {
@@ -38,7 +38,7 @@ impl<const N: usize, Score: PartialOrd, Item> Top<N, Score, Item> {
         self.entries.push((score, names.map(str::to_owned), item()));
         if self.entries.len() >= 2 * self.limit {
             self.trim();
-            self.is_full = true;
+            self.was_trimmed = true;
         }
     }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::period::{Earliest, timestamp};
 use super::placement::Placement;
-use super::work::count;
+use super::work::add_saturating;
 use super::{Loss, Sort, Status};
 use crate::metrics::{Family, SeriesView};
 use crate::time::Time;
@@ -73,8 +73,10 @@ impl Sums {
             Family::PreemptorTasks | Family::PreemptorResourceSeconds => {
                 self.caused.add(series, resource);
             }
-            Family::PreemptedUncostedTasks => count(&mut self.uncosted_tasks, series.value()),
-            Family::PreemptorDecisions => count(&mut self.decisions, series.value()),
+            Family::PreemptedUncostedTasks => {
+                add_saturating(&mut self.uncosted_tasks, series.value())
+            }
+            Family::PreemptorDecisions => add_saturating(&mut self.decisions, series.value()),
             _ => self.placement.add(series),
         }
     }

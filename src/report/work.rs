@@ -8,10 +8,8 @@ use serde::{Serialize, Serializer};
 
 use super::Query;
 use super::scan::Row;
-use crate::metrics::{Family, Label, SeriesView};
+use crate::metrics::{Family, Label, SeriesView, USUAL_RESOURCES};
 
-/// The order that resources are listed in, and so the choice of a default. The rest go by name.
-const PREFERRED: [&str; 5] = ["cpu", "cpu_mhz", "gpu", "memory_bytes", "disk_bytes"];
 const LISTED_RESOURCES: usize = 16;
 
 /// Resource-seconds by resource: at most 16, the usual ones first.
@@ -24,8 +22,11 @@ impl Serialize for Work {
     }
 }
 
+/// The order that resources are listed in, and so the choice of a default: the usual ones, and
+/// then the rest by name.
 fn order(resource: &str) -> (usize, &str) {
-    (PREFERRED.iter().position(|usual| *usual == resource).unwrap_or(PREFERRED.len()), resource)
+    let position = USUAL_RESOURCES.iter().position(|usual| *usual == resource);
+    (position.unwrap_or(USUAL_RESOURCES.len()), resource)
 }
 
 impl Work {
@@ -68,9 +69,9 @@ pub(super) fn in_chosen_resource<Report>(
     make: impl Fn(&str) -> Report,
     first_found: impl Fn(&Report) -> Option<&String>,
 ) -> Report {
-    let report = make(query.resource.as_deref().unwrap_or(PREFERRED[0]));
+    let report = make(query.resource.as_deref().unwrap_or(USUAL_RESOURCES[0]));
     match first_found(&report) {
-        Some(found) if query.resource.is_none() && found != PREFERRED[0] => make(found),
+        Some(found) if query.resource.is_none() && found != USUAL_RESOURCES[0] => make(found),
         _ => report,
     }
 }
@@ -97,7 +98,7 @@ impl Loss {
             Family::PreemptedTasks
             | Family::PreemptorTasks
             | Family::FlowTasks
-            | Family::PairTasks => count(&mut self.tasks, series.value()),
+            | Family::PairTasks => add_saturating(&mut self.tasks, series.value()),
             Family::PreemptedResourceSeconds
             | Family::PreemptorResourceSeconds
             | Family::FlowResourceSeconds
@@ -129,6 +130,6 @@ impl AddAssign for Loss {
 }
 
 /// The table keeps whole numbers as floats, which can pass the largest integer.
-pub(super) fn count(sum: &mut u64, more: f64) {
+pub(super) fn add_saturating(sum: &mut u64, more: f64) {
     *sum = sum.saturating_add(more as u64);
 }

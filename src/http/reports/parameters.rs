@@ -3,7 +3,7 @@
 use axum::http::Uri;
 use serde_json::{Value, json};
 
-use crate::event::{Keyword, MAX_NAME_BYTES};
+use crate::event::{Keyword, MAX_NAME_BYTES, one_of};
 use crate::http::{Reason, Refusal};
 use crate::report::{Query, Sort, Status};
 
@@ -120,7 +120,10 @@ impl Parameter {
 
     /// A scheduler or a tenant may have the empty name.
     fn shortest(self) -> usize {
-        matches!(self, Parameter::Job | Parameter::Resource).into()
+        match self {
+            Parameter::Job | Parameter::Resource => 1,
+            _ => 0,
+        }
     }
 
     fn fault(self, found: &str) -> String {
@@ -129,8 +132,8 @@ impl Parameter {
 
     fn may_be(self) -> String {
         match self {
-            Parameter::Status => format!("one of: {}", words::<Status>().join(", ")),
-            Parameter::Sort => format!("one of: {}", words::<Sort>().join(", ")),
+            Parameter::Status => one_of(words::<Status>().into_iter()),
+            Parameter::Sort => one_of(words::<Sort>().into_iter()),
             Parameter::Limit => format!("a whole number from 1 to {}", Query::MAX_LIMIT),
             _ => format!("text of {} to {MAX_NAME_BYTES} bytes", self.shortest()),
         }

@@ -187,7 +187,7 @@ pub(super) fn victim_jobs(
         job.longest_runtime =
             job.longest_runtime.into_iter().chain(victim.runtime_seconds).reduce(f64::max);
     }
-    jobs.sort_by_key(|job| !query.has_job([scheduler, &job.name.tenant, &job.name.job]));
+    jobs.sort_by_key(|job| !query.matches_job([scheduler, &job.name.tenant, &job.name.job]));
     let rest: u64 = jobs.drain(LISTED_VICTIM_JOBS.min(jobs.len())..).map(|job| job.tasks).sum();
     (jobs, rest + count * u64::from(preemption.victims_not_listed))
 }

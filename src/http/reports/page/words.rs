@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use indicatif::HumanCount;
 use jiff::Timestamp;
 
 pub(super) trait Number {
@@ -16,11 +17,7 @@ pub(super) trait Number {
                 let decimals = (2.0 - small.log10().floor()).min(3.0) as usize;
                 format!("{small:.decimals$}").trim_end_matches('0').trim_end_matches('.').into()
             }
-            large @ ..1e15 => {
-                let mut digits = format!("{large:.0}");
-                (1..digits.len()).rev().skip(2).step_by(3).for_each(|at| digits.insert(at, ','));
-                digits
-            }
+            large @ ..1e15 => HumanCount(large.round_ties_even() as u64).to_string(),
             huge => format!("{huge:.2e}"),
         }
     }
@@ -35,7 +32,7 @@ pub(super) trait Number {
     }
 
     /// `1 task`, `2 tasks`.
-    fn of(&self, noun: &str) -> String {
+    fn with_noun(&self, noun: &str) -> String {
         let figure = self.figure();
         format!("{figure} {noun}{}", if figure == "1" { "" } else { "s" })
     }
