@@ -1,6 +1,7 @@
 //! What the page says. How it looks in a browser is in browser.rs.
 
 use regex::Regex;
+use rustix::process::{Resource, Rlimit, Signal, prlimit};
 use serde_json::json;
 
 use super::{daemon_with_examples, preemption, veto};
@@ -79,6 +80,36 @@ fn it_says_when_names_overflow() {
     daemon.count(json!((0..400).map(|job| veto(&job.to_string(), "cpu")).collect::<Vec<_>>()));
     assert_contains(&words(&daemon, "/"), "Some names are counted under “(other)”");
     assert_contains(&words(&daemon, "/job?job=(other)"), "This is not one job");
+}
+
+#[test]
+fn it_says_while_the_store_cannot_write() {
+    let daemon = daemon_with_examples();
+    let is_shown = || words(&daemon, "/").contains("The store cannot write");
+    assert!(!is_shown());
+
+    let (pid, no_room) = (Some(daemon.pid()), Rlimit { current: Some(0), maximum: None });
+    let usual = prlimit(pid, Resource::Fsize, no_room).unwrap();
+    daemon.post(veto("j", "cpu")).expect(503);
+    wait_until("the notice to come", is_shown);
+
+    prlimit(pid, Resource::Fsize, usual).unwrap();
+    wait_until("the notice to go", || !is_shown());
+}
+
+#[test]
+fn it_says_while_the_last_reload_has_failed() {
+    let daemon = Setup::new().config("").start();
+    let is_shown = || words(&daemon, "/").contains("The last reload failed");
+    assert!(!is_shown());
+
+    daemon.setup.write("config.toml", "not TOML");
+    daemon.signal(Signal::HUP);
+    wait_until("the notice to come", is_shown);
+
+    daemon.setup.write("config.toml", "");
+    daemon.signal(Signal::HUP);
+    wait_until("the notice to go", || !is_shown());
 }
 
 #[test]
