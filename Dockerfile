@@ -1,7 +1,7 @@
 # docker build -t sched-exporter:0.1.0 .
 
-# This image has the C compiler that the TLS and zstd libraries need.
-FROM rust:1.95-slim-trixie AS build
+# This image has the C compiler and make, which the C libraries need.
+FROM rust:1.95-trixie AS build
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \

@@ -1,8 +1,5 @@
 //! Prometheus metrics for cluster schedulers. The product is the binary; this library has no
-//! stable interface. docs/architecture.md follows an event through the modules:
-//!
-//! [`http`] or [`source`] → [`event`] → [`ingest`] → [`metrics`] and [`state`] → [`store`],
-//! and out again through [`metrics`] and [`http`].
+//! stable interface. docs/architecture.md follows an event through the modules.
 
 pub mod cli;
 pub mod config;

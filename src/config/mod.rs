@@ -62,7 +62,7 @@ pub struct Web {
     #[arg(default_value_t = Web::default().new_series_hold)]
     pub new_series_hold: Interval,
 
-    /// How long a connection may stay idle or stalled
+    /// How long a connection may stay idle or stalled, and a stop may wait for requests
     #[arg(long = "web.timeout", env = "SCHED_EXPORTER_WEB_TIMEOUT", value_name = "DURATION")]
     #[arg(default_value_t = Web::default().timeout)]
     pub timeout: Interval,

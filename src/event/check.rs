@@ -26,7 +26,7 @@ pub(super) fn required<T>(field: Field, value: Option<T>) -> Checked<T> {
 pub(super) fn name(field: Field, name: &str) -> Checked<&str> {
     match name.len() {
         0..=MAX_NAME_BYTES => Ok(name),
-        length => Err(Fault::new(field, format_args!("{length} bytes long"))),
+        _ => Err(Fault::new(field, "too long")),
     }
 }
 
@@ -44,7 +44,8 @@ fn number(field: Field, value: Option<f64>, valid: impl Fn(f64) -> bool) -> Chec
 }
 
 fn is_whole(value: f64) -> bool {
-    value as u64 as f64 == value
+    // Every float from 2^53 on is whole.
+    value as u64 as f64 == value || value > 1e16
 }
 
 #[inline]
@@ -64,13 +65,11 @@ pub(super) fn count(value: Option<f64>) -> Checked<f64> {
 }
 
 #[inline]
-pub(super) fn offers(value: Option<f64>, count: f64) -> Checked<Option<f64>> {
-    match number(Field::OffersEvaluated, value, is_whole)? {
-        Some(offers) if offers * count > MAX_ADDED_UNITS => {
-            Err(Fault::new(Field::OffersEvaluated, Number(offers))
-                .must_be(format_args!("at most {MAX_ADDED_UNITS:e} when multiplied by count")))
-        }
-        offers => Ok(offers),
+pub(super) fn whole_amount(field: Field, value: Option<f64>, count: f64) -> Checked<Option<f64>> {
+    match number(field, value, is_whole)? {
+        Some(amount) if amount * count > MAX_ADDED_UNITS => Err(Fault::new(field, Number(amount))
+            .must_be(format_args!("at most {MAX_ADDED_UNITS:e} when multiplied by count"))),
+        amount => Ok(amount),
     }
 }
 
@@ -95,7 +94,7 @@ pub(super) fn lost_within_runtime(lost: Option<f64>, runtime: Option<f64>) -> Ch
 pub(super) fn resource(name: &str, amount: f64, scale: f64) -> Checked<()> {
     let most = if matches!(name, "cpu" | "gpu") { MAX_ADDED_UNITS } else { MAX_ADDED_BYTES };
     if !(1..=MAX_NAME_BYTES).contains(&name.len()) {
-        Err(Fault::new(Field::Resources, format_args!("keyed by a name of {} bytes", name.len()))
+        Err(Fault::new(Field::Resources, "keyed by a name that is empty or too long")
             .must_be(format_args!("keyed by names of 1 to {MAX_NAME_BYTES} bytes")))
     } else if !(0.0..=f64::MAX).contains(&amount) {
         Err(bad_amount(name, Number(amount)))

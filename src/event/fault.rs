@@ -69,7 +69,7 @@ impl Fault {
 }
 
 /// The start of a sender's text, so that a reply stays short.
-pub struct Excerpt<'a>(pub &'a str);
+pub(super) struct Excerpt<'a>(pub &'a str);
 
 impl Display for Excerpt<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -15,7 +15,6 @@ use std::borrow::Cow;
 pub use batch::{Batch, Rejection};
 pub use check::{MAX_COUNT, MAX_NAME_BYTES, MAX_SECONDS};
 pub use decode::{DecodeError, decode, json_problem};
-pub use fault::Excerpt;
 pub use field::{Field, Fields, one_of};
 pub use rewrite::{RewriteRule, Rewriter};
 

@@ -14,7 +14,9 @@ use crate::ingest::Reservation;
 pub const MAX_BODY_BYTES: usize = 64 << 20;
 /// Up to this size, decoding takes less time than handing the body to another thread is worth.
 const INLINE_BYTES: usize = 256 << 10;
-/// Past the first timeout, a body must keep up this many bytes a second.
+/// A body, and as much again for what decoding it or zstd's window takes.
+const COPIES: usize = 2;
+/// A body may fall one timeout behind this many bytes a second.
 const SLOWEST_PACE: f64 = 64e3;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,7 +46,11 @@ pub(super) async fn decode<T: Send + 'static>(
         return work();
     }
     let turn = app.decoders.clone().acquire_owned().await;
-    let done = tokio::task::spawn_blocking(move || (work(), turn).0).await;
+    let done = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        work()
+    })
+    .await;
     done.map_err(|_| Reason::Overloaded.because("decoding was cut short; nothing was counted"))?
 }
 
@@ -76,8 +82,7 @@ async fn receive(
     // Memory that is never written to costs nothing, so only what arrives is charged.
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(announced).map_err(|_| crate::ingest::Shortage::Busy)?;
-    let started = Instant::now();
-    let mut deadline = started + timeout;
+    let mut deadline = Instant::now() + timeout;
     while !body.is_end_stream() {
         let frame = timeout_at(deadline, body.frame()).await;
         let Some(frame) = frame.map_err(|_| {
@@ -90,10 +95,10 @@ async fn receive(
             Reason::BadBody.because(format_args!("the body was cut short: {error}"))
         })?;
         let data = frame.into_data().unwrap_or_default();
-        reservation.grow_to(within_limit(bytes.len() + data.len(), "")?)?;
+        reservation.grow_while_arriving(COPIES * within_limit(bytes.len() + data.len(), "")?)?;
         bytes.extend_from_slice(&data);
-        let earned = started + Duration::from_secs_f64(bytes.len() as f64 / SLOWEST_PACE);
-        deadline = earned.min(Instant::now()) + timeout;
+        let earned = Duration::from_secs_f64(data.len() as f64 / SLOWEST_PACE);
+        deadline = (deadline + earned).min(Instant::now() + timeout);
     }
     Ok(bytes)
 }
@@ -109,19 +114,19 @@ fn inflate(
             Reason::BadBody.because(format_args!("the body is not valid {name}: {error}"))
         }
     };
-    // A zstd frame may ask for a window as large as all that it inflates to.
-    let (name, copies, mut reader): (_, _, Box<dyn Read>) = match encoding {
+    let (name, mut reader): (_, Box<dyn Read>) = match encoding {
         Encoding::Plain => return Ok(packed),
-        Encoding::Gzip => ("gzip", 1, Box::new(flate2::bufread::MultiGzDecoder::new(&packed[..]))),
+        Encoding::Gzip => ("gzip", Box::new(flate2::bufread::MultiGzDecoder::new(&packed[..]))),
         Encoding::Zstd => {
-            ("zstd", 2, Box::new(zstd::Decoder::with_buffer(&packed[..]).map_err(broken("zstd"))?))
+            ("zstd", Box::new(zstd::Decoder::with_buffer(&packed[..]).map_err(broken("zstd"))?))
         }
     };
+    reservation.shrink_to(packed.len());
     let mut bytes = Vec::with_capacity(STEP.min(16 * packed.len()));
     while reader.by_ref().take(STEP as u64).read_to_end(&mut bytes).map_err(broken(name))? > 0 {
         reservation
-            .grow_to(packed.len() + copies * within_limit(bytes.len(), " once inflated")?)?;
+            .grow_to(packed.len() + COPIES * within_limit(bytes.len(), " once inflated")?)?;
     }
-    reservation.shrink_to(bytes.len());
+    reservation.shrink_to(COPIES * bytes.len());
     Ok(bytes)
 }

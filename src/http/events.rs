@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::access::MayPost;
 use super::{App, Reason, Refusal, body};
 use crate::event::{self, Batch, DecodeError, Rejection};
-use crate::ingest::{self, Reservation, Submission};
+use crate::ingest::{self, Receipt, Reservation, Submission};
 use crate::state::Lane;
 
 /// What became of a post. The three numbers count objects, whatever their `count`.
@@ -28,6 +28,12 @@ pub struct Reply {
     /// Why the request was refused as a whole, if it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+}
+
+impl From<Receipt> for Reply {
+    fn from(Receipt { accepted, duplicates, rejected, errors, .. }: Receipt) -> Reply {
+        Reply { accepted, duplicates, rejected, errors, ..Reply::default() }
+    }
 }
 
 pub(super) async fn post(_: MayPost, State(app): State<App>, request: Request) -> Response {
@@ -55,23 +61,10 @@ async fn take(app: &App, request: Request) -> Result<Reply, Refusal> {
     drop(head);
     reservation.shrink_to(batch.bytes());
 
-    let mut reply = Reply {
-        rejected: batch.rejected,
-        errors: std::mem::take(&mut batch.errors),
-        ignored_fields: std::mem::take(&mut batch.ignored_fields),
-        ..Reply::default()
-    };
-    if batch.records().is_empty() {
-        app.api_metrics.rejected.inc_by(batch.rejected);
-    } else {
-        let submission = Submission::new(batch, app.api_metrics.clone(), Lane::PostedIds);
-        let receipt = app
-            .ingest
-            .submit(Submission { idempotency_key, reservation: Some(reservation), ..submission })
-            .await?;
-        (reply.accepted, reply.duplicates) = (receipt.accepted, receipt.duplicates);
-    }
-    Ok(reply)
+    let ignored_fields = std::mem::take(&mut batch.ignored_fields);
+    let submission = Submission::new(batch, app.api_metrics.clone(), Lane::PostedIds);
+    let submission = Submission { idempotency_key, reservation: Some(reservation), ..submission };
+    Ok(Reply { ignored_fields, ..app.ingest.submit(submission).await?.into() })
 }
 
 fn decode(json: &[u8], batch: &mut Batch, reservation: &mut Reservation) -> Result<(), Refusal> {

@@ -2,6 +2,7 @@
 
 mod access;
 mod body;
+mod connections;
 mod events;
 mod refusal;
 mod reports;
@@ -69,7 +70,7 @@ pub struct Parts {
     budget: Budget,
     /// One for each core, for bodies that are too much work for a connection's own thread.
     decoders: Arc<Semaphore>,
-    compressors: Arc<Semaphore>,
+    scrape_buffers: Arc<Semaphore>,
     api_metrics: Arc<SourceMetrics>,
 }
 
@@ -96,7 +97,7 @@ impl App {
             decoders: Arc::new(Semaphore::new(
                 std::thread::available_parallelism().map_or(1, usize::from),
             )),
-            compressors: Arc::new(Semaphore::new(scrape::MAX_COMPRESSORS)),
+            scrape_buffers: Arc::new(Semaphore::new(scrape::BUFFERED_SCRAPES)),
         }))
     }
 

@@ -60,7 +60,5 @@ async fn take<P: Posted>(
     let counted = tokio::spawn(async move {
         route.source.count(document, &scheduler, update, route.sink()).await
     });
-    let receipt =
-        counted.await.map_err(|_| Reason::Overloaded.because("counting was cut short"))??;
-    Ok(Reply { accepted: receipt.accepted, duplicates: receipt.duplicates, ..Reply::default() })
+    Ok(counted.await.map_err(|_| Reason::Overloaded.because("counting was cut short"))??.into())
 }

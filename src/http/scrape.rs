@@ -16,9 +16,11 @@ use super::access::MayRead;
 use crate::metrics::Scrape;
 use crate::time::Time;
 
-/// Each takes some 400 kB. A scrape that finds none free is sent plain.
-pub(super) const MAX_COMPRESSORS: usize = 64;
+/// So many scrapes at once get buffers and a compressor, up to 500 kB each. Any more are sent plain
+/// and in tiny pieces, so that scrapers which stop reading neither fill memory nor shut others out.
+pub(super) const BUFFERED_SCRAPES: usize = 64;
 const PIECE_BYTES: usize = 60 << 10;
+const TINY_PIECE_BYTES: usize = 1 << 10;
 /// A scrape goes ahead after this long, even if a stalled disk has not stored its hold.
 const STORE_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -33,8 +35,8 @@ pub(super) async fn get(
     if is_scraper {
         start_holds(&app).await;
     }
-    let permit =
-        accepts_gzip(&headers).then(|| app.compressors.clone().try_acquire_owned().ok()).flatten();
+    let buffers = app.scrape_buffers.clone().try_acquire_owned().ok();
+    let is_gzipped = buffers.is_some() && accepts_gzip(&headers);
     let mut response = [
         (header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8"),
         (header::VARY, "accept-encoding"),
@@ -42,12 +44,13 @@ pub(super) async fn get(
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ]
     .into_response();
-    if permit.is_some() {
+    if is_gzipped {
         response.headers_mut().insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
     }
     let pieces = Pieces {
         scrape: begin(&app, is_scraper),
-        gzip: permit.map(|permit| (GzEncoder::new(Vec::new(), Compression::fast()), permit)),
+        gzip: is_gzipped.then(|| GzEncoder::new(Vec::new(), Compression::fast())),
+        buffers,
         app,
     };
     *response.body_mut() =
@@ -90,19 +93,20 @@ fn begin(app: &App, is_scraper: bool) -> Scrape {
 struct Pieces {
     app: App,
     scrape: Scrape,
-    gzip: Option<(GzEncoder<Vec<u8>>, OwnedSemaphorePermit)>,
+    gzip: Option<GzEncoder<Vec<u8>>>,
+    buffers: Option<OwnedSemaphorePermit>,
 }
 
 impl Pieces {
     /// Also returns whether more are to come.
     fn next(&mut self) -> io::Result<(Vec<u8>, bool)> {
-        let mut text = Vec::with_capacity(PIECE_BYTES + (4 << 10));
-        let has_more =
-            self.scrape.write(&self.app.ingest.state.read().table, &mut text, PIECE_BYTES);
+        let size = if self.buffers.is_some() { PIECE_BYTES } else { TINY_PIECE_BYTES };
+        let mut text = Vec::with_capacity(size + size / 16 + 256);
+        let has_more = self.scrape.write(&self.app.ingest.state.read().table, &mut text, size);
         if !has_more {
             text.extend_from_slice(self.app.ingest.telemetry.render().as_bytes());
         }
-        let Some((gzip, _)) = &mut self.gzip else { return Ok((text, has_more)) };
+        let Some(gzip) = &mut self.gzip else { return Ok((text, has_more)) };
         gzip.write_all(&text)?;
         if !has_more {
             gzip.try_finish()?;

@@ -1,10 +1,9 @@
-//! Connections: accepting, limiting, timing out and closing them.
+//! Connections: accepting, timing out and closing them.
 
 use std::convert::Infallible;
 use std::io;
 use std::pin::pin;
-use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use hyper::Request;
@@ -13,17 +12,16 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_io_timeout::TimeoutStream;
 use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
 use super::access::Peer;
+use super::connections::{Connections, LastUse, MAX_CONNECTIONS};
 use super::{App, Reason};
 use crate::config::ListenAddress;
 
-const MAX_CONNECTIONS: u32 = 4096;
 /// What one connection may buffer each way, and so the most that a request's head may take.
 const BUFFER_BYTES: usize = 64 << 10;
 /// How long a closing connection waits for more of a body that was refused unread.
@@ -36,7 +34,7 @@ pub fn listen(address: &ListenAddress) -> io::Result<TcpListener> {
         let listener = socket.and_then(|socket| {
             socket.set_reuseaddr(true)?;
             socket.bind(address)?;
-            socket.listen(MAX_CONNECTIONS)
+            socket.listen(MAX_CONNECTIONS as u32)
         });
         match listener {
             // Another of the name's addresses might be free, but it would split the clients.
@@ -49,22 +47,20 @@ pub fn listen(address: &ListenAddress) -> io::Result<TcpListener> {
 
 /// Returns once `stopping` is cancelled and the requests in flight have been answered.
 pub async fn serve(listener: TcpListener, app: App, stopping: CancellationToken) {
-    let server = Server { router: super::router(app.clone()), app, stopping };
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
-    let accept = async || (places.clone().acquire_owned().await, listener.accept().await);
-    while let Some((place, accepted)) = server.stopping.run_until_cancelled(accept()).await {
+    let (router, mut connections) = (super::router(app.clone()), Connections::default());
+    while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((stream, peer)) => {
-                let server = Server { stopping: server.stopping.child_token(), ..server.clone() };
-                tokio::spawn(async move {
-                    if let Err(error) = server
-                        .connection(stream, Peer { address: peer.ip(), has_certificate: false })
-                        .await
+            Ok((stream, address)) => {
+                let (app, router, stopping) = (app.clone(), router.clone(), stopping.child_token());
+                let serve = async move |last_use| {
+                    let peer = Peer { address: address.ip(), has_certificate: false };
+                    if let Err(error) =
+                        (Connection { app, router, stopping, last_use }).serve(stream, peer).await
                     {
-                        tracing::debug!(%peer, %error, "a connection failed");
+                        tracing::debug!(%address, %error, "a connection failed");
                     }
-                    drop(place);
-                });
+                };
+                connections.add(serve).await;
             }
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
@@ -73,18 +69,18 @@ pub async fn serve(listener: TcpListener, app: App, stopping: CancellationToken)
         }
     }
     drop(listener);
-    let _ = places.acquire_many(MAX_CONNECTIONS).await;
+    connections.wait_for_all().await;
 }
 
-#[derive(Clone)]
-struct Server {
+struct Connection {
     app: App,
     router: Router,
     stopping: CancellationToken,
+    last_use: LastUse,
 }
 
-impl Server {
-    async fn connection(&self, stream: TcpStream, peer: Peer) -> io::Result<()> {
+impl Connection {
+    async fn serve(&self, stream: TcpStream, peer: Peer) -> io::Result<()> {
         stream.set_nodelay(true)?;
         let mut stream = pin!(TimeoutStream::new(stream));
         stream.as_mut().set_write_timeout_pinned(Some(self.app.timeout));
@@ -110,6 +106,7 @@ impl Server {
         peer: Peer,
     ) -> io::Result<()> {
         let service = hyper::service::service_fn(|mut request: Request<Incoming>| {
+            *self.last_use.lock() = Instant::now();
             request.extensions_mut().insert(peer);
             let response = self.router.clone().call(request);
             Box::pin(async {

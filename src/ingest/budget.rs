@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const TOTAL_BYTES: usize = 256 << 20;
+/// The rest is kept for bodies that have arrived, so that new ones cannot starve them.
+const ARRIVING_BYTES: usize = 192 << 20;
 
 #[derive(Clone, Default)]
 pub struct Budget(Arc<AtomicUsize>);
@@ -33,25 +35,33 @@ impl Budget {
 }
 
 impl Reservation {
-    #[inline]
-    pub fn grow_to(&mut self, bytes: usize) -> Result<(), Shortage> {
-        if bytes <= self.bytes {
-            Ok(())
-        } else {
-            self.grow(bytes + (bytes / 8).clamp(1 << 10, 1 << 20))
-        }
+    /// For a body that is still arriving. It must leave a quarter of its own size free, so that
+    /// large ones, however slow, cannot starve small ones.
+    pub fn grow_while_arriving(&mut self, bytes: usize) -> Result<(), Shortage> {
+        self.grow(bytes, ARRIVING_BYTES.saturating_sub(bytes / 4))
     }
 
-    /// A request must leave a quarter of its own size free, so large ones cannot starve small ones.
-    fn grow(&mut self, bytes: usize) -> Result<(), Shortage> {
-        let (more, ceiling) = (bytes - self.bytes, TOTAL_BYTES.saturating_sub(bytes / 4));
-        let grown = |used: usize| Some(used + more).filter(|used| *used <= ceiling);
-        match self.budget.0.fetch_update(Relaxed, Relaxed, grown) {
-            Ok(_) => self.bytes = bytes,
-            Err(_) if bytes > ceiling => return Err(Shortage::TooLarge),
-            Err(_) => return Err(Shortage::Busy),
+    #[inline]
+    pub fn grow_to(&mut self, bytes: usize) -> Result<(), Shortage> {
+        self.grow(bytes, TOTAL_BYTES)
+    }
+
+    /// A request that fails gives back all that it has in the same step. So of several that run
+    /// short together, the last goes on.
+    #[inline]
+    fn grow(&mut self, bytes: usize, ceiling: usize) -> Result<(), Shortage> {
+        if bytes <= self.bytes {
+            return Ok(());
         }
-        Ok(())
+        let (held, wanted) = (self.bytes, bytes + (bytes / 8).clamp(1 << 10, 1 << 20));
+        let granted = |used: usize| if used - held + wanted <= ceiling { wanted } else { 0 };
+        let used = self.budget.0.update(Relaxed, Relaxed, |used| used - held + granted(used));
+        self.bytes = granted(used);
+        match self.bytes {
+            0 if wanted > ceiling => Err(Shortage::TooLarge),
+            0 => Err(Shortage::Busy),
+            _ => Ok(()),
+        }
     }
 
     pub fn shrink_to(&mut self, bytes: usize) {

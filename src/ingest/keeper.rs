@@ -4,18 +4,18 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use parking_lot::{RwLock, RwLockWriteGuard};
+use parking_lot::RwLock;
 
 use super::preemption_log::PreemptionLog;
 use super::{NotCounted, Receipt, Submission, last_event_key};
 use crate::event::batch::{Batch, Record};
-use crate::metrics::{Buckets, Limits, Showing};
-use crate::state::{Ids, Lane, Latest, Lookup, Preemption, Seen, Shared, State};
+use crate::metrics::{self, Buckets, Limits, Showing};
+use crate::state::{Ids, Lane, Latest, LockedTable, Lookup, Preemption, Seen, Shared, State};
 use crate::store::{self, Entry, OpenError, Store};
 use crate::telemetry::Telemetry;
 use crate::time::Time;
 
-/// Events counted in one go, before readers get a turn at the lock.
+/// Few enough that what one pass over them fetches is still in the cache for the next.
 const EVENTS_AT_A_TIME: usize = 256;
 
 pub struct Keeper {
@@ -40,6 +40,7 @@ impl Keeper {
     ) -> Result<Keeper, OpenError> {
         let (mut state, mut seen) = (State::new(limits), Lane::ALL.map(|_| Ids::new(max_ids)));
         let store = Store::open(path, &mut state, &mut seen, buckets)?;
+        state.table.holds.note_start(Time::now());
         let stored_release = state.table.holds.released_below();
         telemetry.store_up.set(1);
         let (state, log) = (Arc::new(RwLock::new(state)), PreemptionLog::default());
@@ -163,10 +164,8 @@ impl Keeper {
                     .filter(|record| Preemption::is_in(record))
                     .map(|record| (batch, *record)),
             );
-
-            let mut state = self.state.write();
-            receipt.overflowed += state.table.count(batch, &new, now) as u64;
-            RwLockWriteGuard::unlock_fair(state);
+            receipt.overflowed +=
+                metrics::count(LockedTable(self.state.write()), batch, &new, now) as u64;
         }
         Ok(receipt)
     }

@@ -17,7 +17,7 @@ pub use budget::{Budget, Reservation, Shortage};
 pub use keeper::Keeper;
 
 use crate::event::batch::Fingerprint;
-use crate::event::{Batch, Rewriter};
+use crate::event::{Batch, Rejection, Rewriter};
 use crate::key;
 use crate::metrics::Showing;
 use crate::state::{Lane, Shared};
@@ -55,10 +55,12 @@ pub fn idempotency_fingerprint(key: &[u8], body: &[u8]) -> Fingerprint {
     std::array::from_fn(|at| both[at])
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Receipt {
     pub accepted: u64,
     pub duplicates: u64,
+    pub rejected: u64,
+    pub errors: Vec<Rejection>,
     /// Of the accepted events, those that went to `(other)` in whole or in part.
     overflowed: u64,
 }
@@ -121,10 +123,16 @@ impl Ingest {
     }
 
     /// Counts the batch once. If the caller stops waiting, it is counted all the same.
-    pub async fn submit(&self, submission: Submission) -> Result<Receipt, NotCounted> {
+    pub async fn submit(&self, mut submission: Submission) -> Result<Receipt, NotCounted> {
+        let (rejected, errors) =
+            (submission.batch.rejected, std::mem::take(&mut submission.batch.errors));
+        if submission.batch.records().is_empty() && submission.memos.is_empty() {
+            submission.source.rejected.inc_by(rejected);
+            return Ok(Receipt { rejected, errors, ..Receipt::default() });
+        }
         let (reply, receipt) = oneshot::channel();
         self.queue.send(Request::Count(submission, reply)).map_err(|_| NotCounted::Stopping)?;
-        receipt.await.map_err(|_| NotCounted::Stopping)?
+        Ok(Receipt { rejected, errors, ..receipt.await.map_err(|_| NotCounted::Stopping)?? })
     }
 
     /// Starts the hold of series that a scraper is about to see for the first time. If the store

@@ -20,7 +20,8 @@ pub(super) async fn run(
     keeper: Keeper,
     mut queue: UnboundedReceiver<Request>,
 ) -> Result<(), JoinError> {
-    let mut keeper = Box::new(keeper);
+    // What expired while the exporter was down leaves before anything is added to it.
+    let (mut keeper, _) = on_thread(Box::new(keeper), |keeper| keeper.upkeep(Time::now())).await?;
     let mut upkeep_due = std::pin::pin!(sleep_until(Instant::now()));
     let mut requests = Vec::new();
     let mut is_stopping = false;

@@ -18,11 +18,13 @@ impl SeriesId {
         self.0
     }
 
-    /// `families` is the catalogue of the version that wrote the bits.
-    pub fn from_bits(bits: u32, families: &[Family]) -> Option<SeriesId> {
-        let stored = SeriesId(bits);
-        let family = families.get(stored.column()).filter(|_| bits < 1 << 31)?;
-        Some(SeriesId::new(*family, stored.slot()))
+    /// `family_at` looks in the catalogue of the version that wrote the bits.
+    pub fn from_bits<E>(
+        bits: u32,
+        family_at: impl FnOnce(usize) -> Result<Family, E>,
+    ) -> Result<SeriesId, E> {
+        let stored = SeriesId(bits & (u32::MAX >> 1));
+        Ok(SeriesId::new(family_at(stored.column())?, stored.slot()))
     }
 
     #[inline]

@@ -9,13 +9,19 @@ impl Table {
     /// The series of this row that are due to leave. A job leaves whole; other series, one by one.
     pub fn idle_series(&self, row: RowView<'_>, now: Time, idle: &mut Vec<SeriesId>) {
         let ttl = self.limits.job_ttl;
+        // Times are kept in whole seconds, rounded down.
+        let is_old = |time| now.since(time).saturating_sub(Duration::from_secs(1)) >= ttl;
         let is_idle = |series: &SeriesView<'_>| {
-            // Times are kept in whole seconds, rounded down.
-            now.since(series.updated()).saturating_sub(Duration::from_secs(1)) >= ttl
-                && !(row.scope() != Scope::Pair && self.holds.is_awaited(series.serial(), now))
+            is_old(series.updated())
+                && (row.scope() == Scope::Pair || !self.holds.is_awaited(series.serial(), now))
         };
-        let leaves_whole = matches!(row.scope(), Scope::Job | Scope::Pair);
-        if !ttl.is_zero() && (!leaves_whole || row.series().all(|series| is_idle(&series))) {
+        let may_leave = match row.scope() {
+            Scope::Job | Scope::Pair => {
+                is_old(row.last_folded()) && row.series().all(|series| is_idle(&series))
+            }
+            Scope::Flow | Scope::Tenant | Scope::Scheduler => true,
+        };
+        if may_leave && !ttl.is_zero() {
             idle.extend(row.series().filter(is_idle).map(|series| series.id()));
         }
     }

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use super::column::Series;
 use super::label::USUAL_RESOURCES;
 use super::room::{Claim, Pool};
-use super::tally::{Detail, Place, Tally};
+use super::tally::{Detail, Locked, Place, Tally};
 use super::{Label, OTHER, Scope, SeriesId};
 use crate::key;
 
@@ -16,7 +16,7 @@ const GROWING: usize = 8;
 /// The lines that series with every label folded can come to, with the default buckets.
 const FULLY_FOLDED_LINES: usize = 256;
 
-impl Tally<'_> {
+impl<L: Locked> Tally<L> {
     /// Also returns whether any label was folded. Only a pair can find no place.
     pub(super) fn place(&mut self, row_key: &[u8], detail: Detail<'_>) -> Option<(Place, bool)> {
         let limit = self.table.limits.max_series;
@@ -107,7 +107,7 @@ impl Tally<'_> {
         if let Some(place) = table.find(row_key, detail) {
             return Some(place);
         }
-        let claim = table.claim(detail.family, row_key);
+        let claim = table.claim(detail.family, row_key, detail.key);
         if !fits(table.pool(detail.family, overflow), claim) {
             return None;
         }

@@ -80,6 +80,13 @@ impl Holds {
         self.advance(now);
     }
 
+    /// Scrapers that came before a restart are expected back.
+    pub fn note_start(&mut self, now: Time) {
+        if self.shown_below() > 0 {
+            self.last_scrape = now;
+        }
+    }
+
     pub fn release(&mut self, below: u64) {
         self.released_below = self.released_below.max(below);
         while self.showings.pop_front_if(|showing| showing.below <= below).is_some() {}

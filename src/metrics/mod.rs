@@ -26,4 +26,5 @@ pub use hold::{Holds, Showing};
 pub use label::{Label, OTHER, UNKNOWN, USUAL_RESOURCES};
 pub use saved::{Mismatch, SavedSeries};
 pub use table::{Limits, Table};
+pub use tally::{Locked, count};
 pub use view::{RowView, SeriesView};

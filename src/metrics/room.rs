@@ -6,49 +6,66 @@ use foldhash::HashMap;
 /// four fifths of the room, and each one that floods after it at four fifths of the rest.
 const TENANT_TO_FREE_RATIO: usize = 4;
 
+/// Each so many bytes of a series' names take the room of one more line, so that the limit on
+/// lines also bounds memory.
+const NAME_BYTES_A_LINE: usize = 256;
+
 /// What one series takes.
 #[derive(Clone, Copy)]
 pub(super) struct Claim {
     pub lines: usize,
+    pub name_bytes: usize,
     /// A hash of the tenant's name.
     pub tenant: u64,
     /// Whether it may use the quarter that is kept for the `sched_preempt*` families.
     pub is_preemption: bool,
 }
 
+impl Claim {
+    fn size(self) -> usize {
+        self.lines + self.name_bytes / NAME_BYTES_A_LINE
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Pool {
     pub lines: usize,
-    ordinary_lines: usize,
-    by_tenant: HashMap<u64, usize>,
+    taken: usize,
+    /// By the families that are not about preemption.
+    taken_by_ordinary: usize,
+    taken_by_tenant: HashMap<u64, usize>,
 }
 
 impl Pool {
     pub fn has_room(&self, claim: Claim, limit: usize) -> bool {
-        self.lines + claim.lines <= limit
+        self.taken + claim.size() <= limit
     }
 
     /// Whether the claim fits and leaves the other tenants and the preemption families theirs.
     pub fn has_fair_room(&self, claim: Claim, limit: usize) -> bool {
-        let mut free = limit.saturating_sub(self.lines);
+        let mut free = limit.saturating_sub(self.taken);
         if !claim.is_preemption {
-            free = free.min((limit - limit / 4).saturating_sub(self.ordinary_lines));
+            free = free.min((limit - limit / 4).saturating_sub(self.taken_by_ordinary));
         }
-        free.checked_sub(claim.lines).is_some_and(|left| {
-            self.by_tenant.get(&claim.tenant).is_none_or(|has| *has <= TENANT_TO_FREE_RATIO * left)
+        free.checked_sub(claim.size()).is_some_and(|left| {
+            self.taken_by_tenant
+                .get(&claim.tenant)
+                .is_none_or(|has| *has <= TENANT_TO_FREE_RATIO * left)
         })
     }
 
     pub fn take(&mut self, claim: Claim) {
         self.lines += claim.lines;
-        self.ordinary_lines += if claim.is_preemption { 0 } else { claim.lines };
-        *self.by_tenant.entry(claim.tenant).or_default() += claim.lines;
+        self.taken += claim.size();
+        self.taken_by_ordinary += if claim.is_preemption { 0 } else { claim.size() };
+        *self.taken_by_tenant.entry(claim.tenant).or_default() += claim.size();
     }
 
     pub fn give_back(&mut self, claim: Claim) {
         self.lines -= claim.lines;
-        self.ordinary_lines -= if claim.is_preemption { 0 } else { claim.lines };
-        subtract(&mut self.by_tenant, claim.tenant, claim.lines);
+        self.taken -= claim.size();
+        self.taken_by_ordinary -= if claim.is_preemption { 0 } else { claim.size() };
+        subtract(&mut self.taken_by_tenant, claim.tenant, claim.size());
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::Family::*;
 use super::label::Word;
-use super::tally::{RowRef, Tally};
+use super::tally::{Locked, RowRef, Tally};
 use super::{Family, Scope, UNKNOWN};
 use crate::event::batch::{Batch, Names, OfferEvaluation, Record, Span, Victim, What};
 use crate::event::{Outcome, Phase};
@@ -11,7 +11,7 @@ use crate::key;
 /// In a family with no free-text label after its row's.
 const NO_TEXT: &[u8] = b"";
 
-impl Tally<'_> {
+impl<L: Locked> Tally<L> {
     /// `job` is the row of the job that the event names.
     #[inline]
     pub fn count(&mut self, batch: &Batch, record: &Record, job: &mut RowRef<'_>) {

@@ -50,6 +50,8 @@ pub struct Table {
 pub(super) struct Row {
     pub scope: Scope,
     pub members: HashTable<Member>,
+    /// When it last had an event that went to `(other)` instead, in Unix seconds.
+    pub last_folded: u32,
 }
 
 /// A series, as its row knows it.
@@ -137,9 +139,7 @@ impl Table {
     pub(super) fn find(&self, row_key: &[u8], detail: Detail<'_>) -> Option<(u32, u32)> {
         let detail_number = self.details.find(detail.tag(), detail.key)?;
         let row = self.find_row(detail.family.spec().scope, row_key)?;
-        let members = &self.rows[row].data.members;
-        members.find(member_hash(detail_number), |member| member.detail == detail_number)?;
-        Some((row, detail_number))
+        self.member((row, detail_number)).map(|_| (row, detail_number))
     }
 
     #[inline(always)]
@@ -151,10 +151,11 @@ impl Table {
         self.values.get(&label).map_or(0, HashMap::len)
     }
 
-    pub(super) fn claim(&self, family: Family, row_key: &[u8]) -> Claim {
+    pub(super) fn claim(&self, family: Family, row_key: &[u8], detail_key: &[u8]) -> Claim {
         let spec = family.spec();
         Claim {
             lines: self.column(family).lines(),
+            name_bytes: row_key.len() + detail_key.len(),
             tenant: self.hasher.hash_one(key::split(row_key).nth(1)),
             is_preemption: spec.name.starts_with("sched_preempt") || spec.scope == Scope::Pair,
         }
@@ -171,7 +172,8 @@ impl Table {
     /// Takes or gives back the room of a series that is in its column.
     pub(super) fn account(&mut self, id: SeriesId, change: fn(&mut Pool, Claim)) {
         let series = self.columns[id.column()].series[id.slot()];
-        let claim = self.claim(id.family(), self.rows[series.row].key());
+        let claim =
+            self.claim(id.family(), self.rows[series.row].key(), self.details[series.detail].key());
         change(self.pool(id.family(), series.overflow), claim);
     }
 
@@ -223,7 +225,7 @@ impl Table {
         self.find_row(scope, key).unwrap_or_else(|| {
             self.note_values(exposed_labels(scope), key, true);
             let labels = exposed_labels(scope).zip(key::split(key));
-            self.rows.insert(scope as u32, key, labels, Row { scope, members: HashTable::new() })
+            self.rows.insert(scope as u32, key, labels, Row { scope, ..Row::default() })
         })
     }
 

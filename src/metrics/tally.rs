@@ -1,6 +1,8 @@
 //! Adding to series, in two steps: a [`Tally`] gathers the changes, and once the store has them
 //! [`Table::publish`] shows them. So a scrape never shows what a crash could take back.
 
+use std::ops::DerefMut;
+
 use super::label::Word;
 use super::table::{Member, member_hash};
 use super::{Family, Label, Scope, SeriesId, Table};
@@ -22,6 +24,7 @@ pub(super) struct Detail<'a> {
 impl Family {
     #[inline]
     pub(super) fn with<const N: usize>(self, words: [Word; N], key: &[u8]) -> Detail<'_> {
+        debug_assert_eq!(N, self.spec().labels.iter().filter(|label| label.is_closed()).count());
         let words = std::array::from_fn(|at| words.get(at).copied().unwrap_or_default());
         Detail { family: self, words, key }
     }
@@ -97,8 +100,14 @@ struct Addition {
 /// The numbers of a series' row and detail.
 pub(super) type Place = (u32, u32);
 
-pub(super) struct Tally<'t> {
-    pub table: &'t mut Table,
+/// The table, under a lock that readers may be waiting for. They cannot see pending changes.
+pub trait Locked: DerefMut<Target = Table> {
+    /// Lets in the readers that wait, if any.
+    fn give_way(&mut self);
+}
+
+pub(super) struct Tally<L> {
+    pub table: L,
     pub now: Time,
     queue: Vec<Addition>,
     /// The position of the event being counted.
@@ -108,7 +117,7 @@ pub(super) struct Tally<'t> {
     pub scratch: Vec<u8>,
 }
 
-impl Tally<'_> {
+impl<L: Locked> Tally<L> {
     #[inline]
     pub fn row<'k>(&self, scope: Scope, key: &'k [u8]) -> RowRef<'k> {
         RowRef { key, number: self.table.find_row(scope, key) }
@@ -118,7 +127,7 @@ impl Tally<'_> {
     #[inline(always)]
     pub fn add(&mut self, row: &mut RowRef<'_>, detail: Detail<'_>, amount: f64) -> bool {
         let Some(place) = self.known(row, detail) else {
-            return self.cells_of_new(row, detail, 1).map(|cells| cells[0] += amount).is_some();
+            return self.add_to_new(row, detail, amount);
         };
         self.queue.push(Addition { place, event: self.event as u32, amount });
         if self.queue.len() == QUEUED {
@@ -131,14 +140,9 @@ impl Tally<'_> {
     pub fn observe(&mut self, row: &mut RowRef<'_>, detail: Detail<'_>, value: f64, count: f64) {
         let column = self.table.column(detail.family);
         let (width, bucket) = (column.width(), column.bucket_of(value));
-        let cells = match self
-            .known(row, detail)
-            .and_then(|place| self.table.pending_cells(place, width))
-        {
-            Some(cells) => Some(cells),
-            None => self.cells_of_new(row, detail, width),
-        };
-        if let Some(cells) = cells {
+        let place = self.known(row, detail).filter(|place| self.table.member(*place).is_some());
+        let place = place.or_else(|| self.place_new(row, detail));
+        if let Some(cells) = place.and_then(|place| self.table.pending_cells(place, width)) {
             cells[bucket] += count;
             cells[width - 1] += value * count;
         }
@@ -152,70 +156,69 @@ impl Tally<'_> {
     #[inline(never)]
     fn flush(&mut self) {
         let (mut queue, event) = (std::mem::take(&mut self.queue), self.event);
+        // A pass that only reads brings them into the cache sooner than one that also writes.
         let members = queue.iter().filter_map(|addition| self.table.member(addition.place));
         std::hint::black_box(members.count());
         for addition in &queue {
             match self.table.pending_cells(addition.place, 1) {
                 Some(cells) => cells[0] += addition.amount,
-                None => self.add_to_new(addition),
+                None => self.add_unmatched(addition),
             }
         }
         queue.clear();
         (self.queue, self.event) = (queue, event);
+        self.table.give_way();
     }
 
     #[cold]
-    fn add_to_new(&mut self, &Addition { place: (row, detail), event, amount }: &Addition) {
+    fn add_unmatched(&mut self, &Addition { place: (row, detail), event, amount }: &Addition) {
         let (row_key, detail) = (self.table.rows[row].key(), self.table.detail(detail));
-        let (keys, row_length) = ([row_key, detail.key].concat(), row_key.len());
-        let detail =
-            Detail { family: detail.family, words: detail.words, key: &keys[row_length..] };
+        let keys = [row_key, detail.key].concat();
+        let (key, detail_key) = keys.split_at(row_key.len());
+        let detail = Detail { family: detail.family, words: detail.words, key: detail_key };
         self.event = event as usize;
-        if let Some(cells) = self.cells_of_new(
-            &mut RowRef { key: &keys[..row_length], number: Some(row) },
-            detail,
-            1,
-        ) {
-            cells[0] += amount;
-        }
+        self.add_to_new(&mut RowRef { key, number: Some(row) }, detail, amount);
     }
 
     #[cold]
-    fn cells_of_new(
-        &mut self,
-        row: &mut RowRef<'_>,
-        detail: Detail<'_>,
-        width: usize,
-    ) -> Option<&mut [f64]> {
+    fn add_to_new(&mut self, row: &mut RowRef<'_>, detail: Detail<'_>, amount: f64) -> bool {
+        let place = self.place_new(row, detail);
+        let cells = place.and_then(|place| self.table.pending_cells(place, 1));
+        cells.map(|cells| cells[0] += amount).is_some()
+    }
+
+    #[cold]
+    fn place_new(&mut self, row: &mut RowRef<'_>, detail: Detail<'_>) -> Option<Place> {
+        // One event can list enough new names to take seconds.
+        self.table.give_way();
         let (place, is_folded) = self.place(row.key, detail)?;
-        if is_folded {
-            self.folded[self.event] = true;
-        } else {
-            row.number = Some(place.0);
+        self.folded[self.event] |= is_folded;
+        match row.number {
+            _ if !is_folded => row.number = Some(place.0),
+            Some(row) => self.table.rows[row].data.last_folded = self.now.seconds(),
+            None => {}
         }
-        self.table.pending_cells(place, width)
+        Some(place)
     }
 }
 
-impl Table {
-    /// Adds events to the pending changes. Returns how many went to `(other)`, in whole or in part.
-    pub fn count(&mut self, batch: &Batch, records: &[&Record], now: Time) -> usize {
-        let (queue, folded) =
-            (Vec::with_capacity(QUEUED.min(4 * records.len())), vec![false; records.len()]);
-        let mut tally = Tally { table: self, now, queue, event: 0, folded, scratch: Vec::new() };
-        // The jobs are looked up in a loop of their own, for the same reason as the queue.
-        let jobs: Vec<RowRef<'_>> = records
-            .iter()
-            .map(|record| tally.row(Scope::Job, batch.names(record).job_key))
-            .collect();
-        for (event, (record, mut job)) in records.iter().zip(jobs).enumerate() {
-            tally.event = event;
-            tally.count(batch, record, &mut job);
-        }
-        tally.flush();
-        tally.folded.iter().filter(|folded| **folded).count()
+/// Adds events to the pending changes. Returns how many went to `(other)`, in whole or in part.
+pub fn count(table: impl Locked, batch: &Batch, records: &[&Record], now: Time) -> usize {
+    let (queue, folded) =
+        (Vec::with_capacity(QUEUED.min(4 * records.len())), vec![false; records.len()]);
+    let mut tally = Tally { table, now, queue, event: 0, folded, scratch: Vec::new() };
+    // The jobs are looked up in a loop of their own, for the same reason as the queue.
+    let job_of = |record: &&Record| tally.row(Scope::Job, batch.names(record).job_key);
+    let jobs: Vec<RowRef<'_>> = records.iter().map(job_of).collect();
+    for (event, (record, mut job)) in records.iter().zip(jobs).enumerate() {
+        tally.event = event;
+        tally.count(batch, record, &mut job);
     }
+    tally.flush();
+    tally.folded.iter().filter(|folded| **folded).count()
+}
 
+impl Table {
     #[inline(always)]
     fn pending_cells(&mut self, (row, detail): Place, width: usize) -> Option<&mut [f64]> {
         let members = &mut self.rows[row].data.members;

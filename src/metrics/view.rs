@@ -48,6 +48,10 @@ impl<'t> RowView<'t> {
         self.table.rows[self.number].key()
     }
 
+    pub(super) fn last_folded(self) -> Time {
+        Time::from_seconds(self.table.rows[self.number].data.last_folded)
+    }
+
     /// Empty if the row has no such label.
     pub fn label(self, label: Label) -> &'t str {
         let position = self.scope().labels().iter().position(|known| *known == label);

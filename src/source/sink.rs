@@ -106,9 +106,6 @@ impl Sink {
 
     /// Returns once the update is on disk, and its memos can be recalled.
     pub async fn store(&self, update: Update) -> Result<Receipt, NotCounted> {
-        if update.is_empty() {
-            return Ok(Receipt::default());
-        }
         if let Some(rejection) = update.batch.errors.first() {
             self.warn("an event was invalid and is skipped", &rejection.message);
         }

@@ -140,9 +140,14 @@ impl Ids {
             let capacity = (2 * needed).min(self.usual_capacity()).max(needed + needed / 16);
             self.queue.reserve_exact(capacity - self.queue.len());
         }
-        if self.heads.len() < 2 * needed.min(self.limit) {
+        if self.heads.len() < self.most_heads().min(2 * needed) {
             self.link_all(needed);
         }
+    }
+
+    /// One commit can bring a million ids, however low the limit.
+    fn most_heads(&self) -> usize {
+        2 * self.limit.max(1 << 20)
     }
 
     fn usual_capacity(&self) -> usize {
@@ -175,7 +180,7 @@ impl Ids {
 
     fn link_all(&mut self, expected: usize) {
         self.heads =
-            vec![self.first as u32; (4 * expected).min(2 * self.limit).next_power_of_two()];
+            vec![self.first as u32; self.most_heads().min(4 * expected).next_power_of_two()];
         for position in 0..self.queue.len() {
             let fingerprint = self.queue[position].fingerprint;
             self.queue[position].back = self.link(&fingerprint, position);

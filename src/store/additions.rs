@@ -30,10 +30,10 @@ pub(super) fn pack<'a>(changes: impl Iterator<Item = (SeriesId, &'a [f64])>, out
 }
 
 /// Calls `add` with a series id's bits, a cell and what to add to it.
-pub(super) fn unpack(
+pub(super) fn unpack<E: From<Mismatch>>(
     mut packed: &[u8],
-    mut add: impl FnMut(u32, usize, f64) -> Result<(), Mismatch>,
-) -> Result<(), Mismatch> {
+    mut add: impl FnMut(u32, usize, f64) -> Result<(), E>,
+) -> Result<(), E> {
     while !packed.is_empty() {
         let id = u32::from_le_bytes(take(&mut packed)?);
         if id & PLUS_ONE != 0 {

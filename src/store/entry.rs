@@ -1,5 +1,5 @@
 //! What the journal says. Entries are in postcard's format, which numbers variants and leaves
-//! fields unnamed: add variants at the end, and change none.
+//! fields unnamed: add variants at the end with a new format version, and change none.
 
 use std::borrow::Cow;
 

@@ -61,11 +61,23 @@ pub(super) fn recover(
     Ok(Recovered { segment: segment.map_err(failed)?, checkpoint_bytes })
 }
 
+enum Obstacle {
+    Damage(Mismatch),
+    UnknownFamily(String),
+}
+
+impl From<Mismatch> for Obstacle {
+    fn from(problem: Mismatch) -> Obstacle {
+        Obstacle::Damage(problem)
+    }
+}
+
 struct Replay<'a> {
     state: &'a mut State,
     seen: &'a mut Seen,
     /// The catalogue of the version that wrote what is being read.
-    families: Vec<Family>,
+    /// A family that this version lacks is an obstacle only if it has a series.
+    families: Vec<Result<Family, String>>,
     checkpoint_bytes: Option<u64>,
 }
 
@@ -76,35 +88,39 @@ impl Replay<'_> {
             let entry;
             (entry, payload) = postcard::take_from_bytes(payload)
                 .map_err(|_| OpenError::damaged(path, "an entry is unreadable"))?;
-            if let Entry::Catalogue(families) = &entry {
-                let known = families.iter().map(|(name, _)| Family::named(name).ok_or(name));
-                self.families =
-                    known.collect::<Result<_, _>>().map_err(|name| OpenError::Newer {
-                        path: path.to_owned(),
-                        sign: format!("it has the metric {name:?}"),
-                    })?;
-            }
-            self.apply(entry, &mut row).map_err(|problem| OpenError::damaged(path, problem))?;
+            self.apply(entry, &mut row).map_err(|obstacle| match obstacle {
+                Obstacle::Damage(problem) => OpenError::damaged(path, problem),
+                Obstacle::UnknownFamily(name) => OpenError::Newer {
+                    path: path.to_owned(),
+                    sign: format!("it has the metric {name:?}"),
+                },
+            })?;
         }
         Ok(())
     }
 
-    fn apply<'e>(&mut self, entry: Entry<'e>, row: &mut &'e [u8]) -> Result<(), Mismatch> {
+    fn apply<'e>(&mut self, entry: Entry<'e>, row: &mut &'e [u8]) -> Result<(), Obstacle> {
         let table = &mut self.state.table;
         let id = |bits| {
-            SeriesId::from_bits(bits, &self.families).ok_or(Mismatch("a series has no family"))
+            SeriesId::from_bits(bits, |position| match self.families.get(position) {
+                Some(family) => family.clone().map_err(Obstacle::UnknownFamily),
+                None => Err(Mismatch("a series has no family").into()),
+            })
         };
         match entry {
             Entry::Catalogue(stored) => {
-                for (family, (_, bounds)) in self.families.iter().zip(stored) {
-                    table.restore_bounds(*family, &bounds)?;
+                self.families.clear();
+                for (name, bounds) in stored {
+                    let family = Family::named(name);
+                    family.map_or(Ok(()), |family| table.restore_bounds(family, &bounds))?;
+                    self.families.push(family.ok_or_else(|| name.to_owned()));
                 }
             }
             Entry::Row(key) => *row = key,
             Entry::Series(series) => table.restore(id(series.id)?, row, &series)?,
             Entry::Additions { at, packed } => {
                 additions::unpack(packed, |bits, cell, delta| {
-                    table.restore_addition(id(bits)?, cell, delta, at)
+                    Ok::<_, Obstacle>(table.restore_addition(id(bits)?, cell, delta, at)?)
                 })?;
             }
             Entry::Expired(bits) => table.remove(id(bits)?),

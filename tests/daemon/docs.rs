@@ -1,6 +1,6 @@
 //! The references say what the program does.
 
-use sched_exporter::event::{Field, Keyword, Type};
+use sched_exporter::event::{Field, Fields, Keyword, Type};
 use sched_exporter::metrics::Family;
 use sched_exporter::telemetry::Telemetry;
 
@@ -88,6 +88,15 @@ fn the_event_reference_and_the_example_cover_every_type_and_field() {
         assert_contains(EXAMPLE, &format!(r#""type":"{name}""#));
     }
     Field::ALL.iter().for_each(|field| assert_contains(&page, &format!("`{}`", field.name())));
+}
+
+#[test]
+fn every_field_applies_somewhere() {
+    let sets = || {
+        Type::WORDS.iter().map(|(_, r#type)| r#type.fields()).chain([Fields::VICTIM, Fields::VETO])
+    };
+    let stray = Field::ALL.iter().find(|field| !sets().any(|set| set.contains(**field)));
+    assert_eq!(stray, None, "add it to Type::fields");
 }
 
 #[test]

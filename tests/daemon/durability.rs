@@ -203,6 +203,9 @@ fn families_are_known_by_name_and_an_unknown_one_is_never_dropped() {
     let scrape = daemon.crash_and_restart().scrape();
     assert_eq!((scrape.one(decisions), scrape.one(tasks)), (2.0 + 1.0, 1.0 + 2.0));
 
+    let unused = "sched_preempted_uncosted_tasks_total";
+    rename_families(&setup, [tasks, unused], [tasks, "sched_unused_total"]);
+    assert_eq!(setup.start().scrape().one(tasks), 3.0);
     rename_families(&setup, [tasks, decisions], [tasks, "sched_future_total"]);
     assert_contains(
         &setup.refusal(),

@@ -98,3 +98,36 @@ fn expiry_gives_the_room_back() {
     assert!(overflowed > 0.0);
     assert_eq!(daemon.scrape().one("sched_exporter_overflow_events_total"), overflowed);
 }
+
+#[test]
+fn a_job_whose_events_go_to_overflow_is_not_idle() {
+    let daemon =
+        Setup::new().flag("--limits.job-ttl", "2s").flag("--limits.max-series", 200).start();
+    let idle = with(validation("idle"), "tenant", "another");
+    daemon.count(lines([validation("busy"), idle]));
+    wait_until("the idle job to leave", || {
+        daemon.count(lines((0..200).map(validation).chain([with(
+            validation("busy"),
+            "outcome",
+            "failed",
+        )])));
+        !daemon.get("/metrics").text.contains("\"idle\"")
+    });
+    assert_eq!(
+        daemon.scrape().one(r#"sched_slot_validations_total{job_name="busy",outcome="success"}"#),
+        1.0
+    );
+}
+
+#[test]
+fn a_series_that_scrapers_missed_outlasts_a_long_stop() {
+    let daemon = expiring().start();
+    daemon.count(validation("shown"));
+    daemon.scrape_as_prometheus();
+    daemon.count(validation("missed"));
+    let setup = daemon.stop();
+    sleep(Duration::from_millis(2100));
+    let daemon = setup.start();
+    daemon.count(validation("after the first round of expiry"));
+    assert_eq!(daemon.scrape().select(VALIDATIONS).count(), 3);
+}

@@ -134,6 +134,17 @@ fn a_quarter_of_the_room_is_kept_for_preemptions() {
 }
 
 #[test]
+fn long_names_take_more_of_the_room() {
+    let named = |length: usize| {
+        let daemon = limited();
+        daemon.count(lines((0..LIMIT).map(|job| validation(format!("{job:0>length$}")))));
+        assert_eq!(daemon.scrape().sum(VALIDATIONS), LIMIT as f64);
+        daemon.scrape().select(VALIDATIONS).count() - 1
+    };
+    assert_eq!([10, 512].map(named), [6000, 2000]);
+}
+
+#[test]
 fn a_tiny_limit_still_keeps_the_sums() {
     let daemon = Setup::new().flag("--limits.max-series", 1).start();
     daemon.count(lines((0..100).map(|number| flood("all", number))));

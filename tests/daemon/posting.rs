@@ -109,7 +109,7 @@ fn an_error_names_the_field_and_what_it_may_be() {
         ),
         (
             format!(r#"{{{search},"tier":"{}"}}"#, "é".repeat(257)),
-            "tier is 514 bytes long; it must be a string or an integer, of 1 to 512 bytes",
+            "tier is too long; it must be a string or an integer, of 1 to 512 bytes",
         ),
         (
             format!(r#"{{{search},"count":0}}"#),
@@ -155,7 +155,10 @@ fn an_error_names_the_field_and_what_it_may_be() {
         ),
         (victim(r#""resources":{"cpu":-1}"#), "victims[1].resources.cpu is -1;"),
         (victim(r#""resources":{"cpu":1,"cpu":2}"#), "victims[1].resources.cpu is given twice"),
-        (victim(r#""resources":{"":1}"#), "victims[1].resources is keyed by a name of 0 bytes"),
+        (
+            victim(r#""resources":{"":1}"#),
+            "victims[1].resources is keyed by a name that is empty or too long",
+        ),
         (
             victim(r#""resources":{"gpu":1e12},"runtime_seconds":101,"lost_seconds":1"#),
             "at most 1e14 when multiplied",
@@ -169,7 +172,7 @@ fn an_error_names_the_field_and_what_it_may_be() {
                 r#"{{"type":"preemption","victims":[{}{{}}]}}"#,
                 r#"{"job":1},"#.repeat(200_000)
             ),
-            "victims is too long",
+            "the event is too long; it must be within 200000 victims",
         ),
     ];
     let daemon = Daemon::start();

@@ -5,6 +5,8 @@ use std::net::TcpStream;
 use std::thread;
 use std::time::Duration;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
 use crate::support::events::{VALIDATIONS, lines, validation};
 use crate::support::{Daemon, Setup, assert_contains, wait_until};
 
@@ -46,7 +48,8 @@ fn idle_connections_and_stalled_senders_are_closed_while_others_are_served() {
         .flat_map(|_| [connect(&daemon, ""), connect(&daemon, "POST /api/v1/ev")])
         .collect();
     let stalled: Vec<_> = (0..100).map(|_| start_post(&daemon, "", 64 * MIB)).collect();
-    let mut trickle = start_post(&daemon, "", MIB);
+    let mut trickle = start_post(&daemon, "", 64 * MIB);
+    trickle.write_all(&vec![b' '; 20 * MIB]).unwrap();
     assert_eq!(daemon.count(lines((0..20_000).map(validation))), 20_000);
 
     wait_until("the trickle to be cut off", || trickle.write_all(b" ").is_err());
@@ -89,6 +92,29 @@ fn a_scraper_that_stops_reading_is_dropped_and_holds_up_nothing() {
 }
 
 #[test]
+fn many_scrapers_that_stop_reading_do_not_shut_out_the_next() {
+    let daemon = Daemon::start();
+    daemon.count(lines((0..40_000).map(|job| validation(format!("{job:0>200}")))));
+    let _stalled = [(); 70].map(|()| {
+        let mut stream = connect(&daemon, "GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n");
+        stream.read_exact(&mut [0; 100]).unwrap();
+        stream
+    });
+    assert_eq!(daemon.scrape().sum(VALIDATIONS), 40_000.0);
+}
+
+#[test]
+#[ignore = "needs to open more than 4,096 files"]
+fn at_the_limit_an_idle_connection_makes_way_for_a_new_one() {
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
+    let daemon = Setup::new().flag("--web.timeout", "1h").start();
+    let mut idle: Vec<_> = (0..4200).map(|_| connect(&daemon, "")).collect();
+    assert_eq!(daemon.count(validation("j")), 1);
+    assert_eq!(idle[0].read(&mut [0]).unwrap(), 0);
+}
+
+#[test]
 #[ignore = "posts ten gigabytes, which takes minutes without --release"]
 fn fifty_of_the_largest_bodies_at_once_get_answers_within_the_stated_memory() {
     let event = format!("{}\n", validation("j"));
@@ -103,12 +129,22 @@ fn fifty_of_the_largest_bodies_at_once_get_answers_within_the_stated_memory() {
     )
     .repeat(67);
 
+    let escaped = format!(r#"{{"job":"\n{}"}}"#, "x".repeat(64 * MIB - 12));
+
     let daemon = Daemon::start();
+    // Fills the table and the memory of ids first.
+    for batch in 0..10 {
+        daemon.count(lines((batch * 200_000..(batch + 1) * 200_000).map(|id| {
+            let names = format!(r#""tenant":{},"job":{}"#, id % 20, id % 60_000);
+            format!(r#"{{"type":"preemption","id":{id},{names},"victims":[{{{names}}}]}}"#)
+        })));
+    }
     let mut counted = 0;
     for (headers, body, events) in [
         ("", plain, events),
         ("Content-Encoding: zstd\r\n", wide_window.finish().unwrap(), events),
         ("", dense.into_bytes(), 0),
+        ("", escaped.into_bytes(), 0),
     ] {
         let replies = thread::scope(|scope| {
             [(); 50]
@@ -118,14 +154,14 @@ fn fifty_of_the_largest_bodies_at_once_get_answers_within_the_stated_memory() {
         let with =
             |status: &str| replies.iter().filter(|reply| reply[9..].starts_with(status)).count();
         assert_eq!(
-            with("200") + with("503") + if events == 0 { with("413") } else { 0 },
+            with("200") + with("503") + if events == 0 { with("413") + with("400") } else { 0 },
             50,
             "{replies:?}"
         );
         assert!(events == 0 || with("200") > 0, "none got through");
         counted += with("200") * events;
     }
-    assert_eq!(daemon.scrape().one(VALIDATIONS), counted as f64);
+    assert_eq!(daemon.scrape().sum(VALIDATIONS), counted as f64);
     println!("peak memory: {} MB", daemon.peak_memory() / 1_000_000);
     assert!(daemon.peak_memory() < 512_000_000);
 }

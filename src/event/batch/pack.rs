@@ -75,7 +75,7 @@ impl Batch {
             Type::OfferEvaluation => What::OfferEvaluation(OfferEvaluation {
                 outcome: outcome()?,
                 phase: event.phase,
-                offers: check::offers(event.offers_evaluated, count)?,
+                offers: check::whole_amount(Field::OffersEvaluated, event.offers_evaluated, count)?,
                 duration: duration()?,
                 wait: check::seconds(Field::WaitSeconds, event.wait_seconds)?,
             }),

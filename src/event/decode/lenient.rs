@@ -106,6 +106,6 @@ impl<'de> Visitor<'de> for Key {
     }
 
     fn visit_str<E>(self, key: &str) -> Result<Text<'de>, E> {
-        Ok(Cow::Owned(key.to_owned()))
+        Ok(super::unescaped(key))
     }
 }

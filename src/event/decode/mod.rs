@@ -6,7 +6,7 @@ mod scalar;
 
 use serde::de::IgnoredAny;
 
-use super::Batch;
+use super::{Batch, MAX_NAME_BYTES, Text};
 use reader::{Reader, Stop};
 
 #[derive(Debug, thiserror::Error)]
@@ -103,4 +103,9 @@ fn read_values<'de>(text: &'de str, mut reader: Reader<'_, 'de>) -> Result<(), D
 #[inline]
 fn skip_blanks(text: &str) -> &str {
     text.trim_ascii_start().trim_start_matches('\u{feff}').trim_ascii_start()
+}
+
+/// Copies a string that had escapes out of serde's buffer: no more of it than shows it too long.
+fn unescaped(text: &str) -> Text<'static> {
+    text[..text.ceil_char_boundary(MAX_NAME_BYTES + 1)].to_owned().into()
 }

@@ -50,12 +50,8 @@ impl Draft<'_> {
         }
     }
 
-    fn admit_entry(&mut self, list: Field) -> bool {
+    fn admit_entry(&mut self) -> bool {
         self.entries += 1;
-        if self.entries == MAX_ENTRIES + 1 {
-            let limit = format!("within {MAX_ENTRIES} victims, vetoes and resources an event");
-            self.fault(Fault::new(list, "too long").must_be(limit));
-        }
         self.entries <= MAX_ENTRIES
     }
 
@@ -164,6 +160,10 @@ impl<'b, 'de> Reader<'b, 'de> {
         let matters = |field| applicable.map_or(field == Field::Type, |set| set.contains(field));
         match self.draft.faults.iter().find(|fault| fault.top_field().is_some_and(matters)) {
             Some(fault) => self.batch.reject(fault, r#type),
+            None if self.draft.entries > MAX_ENTRIES => {
+                let limit = format!("within {MAX_ENTRIES} victims, vetoes and resources");
+                self.batch.reject(&Fault::new(None, "too long").must_be(limit), r#type);
+            }
             None => self.batch.push(&self.draft.event),
         }
         self.draft.reset();
@@ -183,7 +183,7 @@ impl<'b, 'de> Reader<'b, 'de> {
                 _ => reader.scalar(field, map, |_, value| set_victim(&mut victim, field, value)),
             },
         )?;
-        if self.draft.admit_entry(Field::Victims) {
+        if self.draft.admit_entry() {
             self.draft.event.victims.push(victim);
         }
         Ok(())
@@ -198,7 +198,7 @@ impl<'b, 'de> Reader<'b, 'de> {
                 reader.scalar(field, map, |_, value| set_veto(&mut veto, field, value))
             },
         )?;
-        if self.draft.admit_entry(Field::Vetoes) {
+        if self.draft.admit_entry() {
             self.draft.event.vetoes.push(veto);
         }
         Ok(())
@@ -224,7 +224,10 @@ fn set_event<'de>(event: &mut Event<'de>, field: Field, value: &mut Scalar<'de>)
         Field::RuntimeSeconds => event.runtime_seconds = Some(value.number()?),
         Field::Sorter => event.sorter = value.name()?,
         Field::Dirty => event.dirty = Some(value.boolean()?),
-        _ => {}
+        // Not scalars.
+        Field::Victims | Field::Vetoes | Field::Resources => {}
+        // Only in a victim or a veto.
+        Field::Task | Field::LostSeconds | Field::Kind | Field::Reason | Field::Dynamic => {}
     }
     Some(())
 }
@@ -329,7 +332,7 @@ impl<'de> Shape<'de> for Amounts<'_, '_, 'de> {
         while let Some(name) = map.next_key_seed(Key)? {
             let (value, draft) = (self.0.value(&mut map)?, &mut self.0.draft);
             match value.number() {
-                Some(amount) if draft.admit_entry(Field::Resources) => self.1.push((name, amount)),
+                Some(amount) if draft.admit_entry() => self.1.push((name, amount)),
                 None if !matches!(value, Scalar::Null) => {
                     draft.fault(check::bad_amount(&name, value))
                 }

@@ -122,7 +122,7 @@ impl<'de> Visitor<'de> for AnyValue {
         visit_u64(integer: u64) Scalar::Natural(integer),
         visit_f64(float: f64) Scalar::Float(float),
         visit_borrowed_str(text: &'de str) Scalar::String(Cow::Borrowed(text)),
-        visit_str(text: &str) Scalar::String(Cow::Owned(text.to_owned())),
+        visit_str(text: &str) Scalar::String(super::unescaped(text)),
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Scalar<'de>, A::Error> {

@@ -15,7 +15,7 @@ use serde_json::json;
 use super::mock::{Mock, Reply, Request};
 use super::rig::{Poster, Rig, Server, about, deliver, wait_for_some, watching};
 use crate::support::pki::Authority;
-use crate::support::{Daemon, Response, Setup, assert_contains, wait_until};
+use crate::support::{Daemon, Response, Setup, assert_contains, repo, wait_until};
 
 pub const SECRET: &str = "hunter2-planted";
 
@@ -74,14 +74,14 @@ impl Endpoint {
 
 macro_rules! conformance {
     (posted $scheduler:ident) => {
-        conformance!(@all $scheduler, Poster,
+        conformance!(@all $scheduler, Posted, Poster,
             a_post_with_the_wrong_token_is_refused_and_can_come_again
             a_document_that_is_broken_or_too_large_is_dropped_with_200
             a_post_that_cannot_be_stored_is_refused_and_can_come_again
             the_path_names_the_scheduler_but_not_the_source);
     };
     (watched $scheduler:ident) => {
-        conformance!(@all $scheduler, Server,
+        conformance!(@all $scheduler, Watched, Server,
             a_scheduler_that_is_down_at_start_is_read_once_it_is_up
             a_dropped_connection_loses_and_repeats_nothing
             what_happens_while_the_exporter_is_dead_is_counted
@@ -90,7 +90,7 @@ macro_rules! conformance {
             tls_needs_the_private_authority_and_works_with_it
             a_failing_source_does_not_stop_the_others);
     };
-    (@all $scheduler:ident, $rig:ident, $($own:ident)*) => {
+    (@all $scheduler:ident, $kind:ident, $rig:ident, $($own:ident)*) => {
         mod conformance {
             use $crate::sources::conformance::{self as suite, conformance};
 
@@ -100,6 +100,11 @@ macro_rules! conformance {
                 no_secret_reaches_the_log_the_store_or_a_reply
                 health_metrics_tell_no_data_from_data);
             conformance!(@each super::$scheduler, $($own)*);
+
+            #[test]
+            fn users_can_find_it() {
+                suite::users_can_find(<super::$scheduler as suite::$kind>::SOURCE);
+            }
         }
     };
     (@each $subject:ty, $($test:ident)*) => {$(
@@ -110,6 +115,20 @@ macro_rules! conformance {
     )*};
 }
 pub(crate) use conformance;
+
+pub fn users_can_find(source: &str) {
+    let (daemon, route) = (Daemon::start(), format!("/api/v1/{source}"));
+    assert_contains(
+        &std::fs::read_to_string(repo("README.md")).unwrap(),
+        &format!("docs/sources/{source}.md"),
+    );
+    assert_contains(&daemon.get("/").text.to_lowercase(), source);
+    let takes_posts = daemon.get(&route).status == 405;
+    assert_eq!(
+        daemon.get("/api/v1/openapi.json").json()["paths"].get(&route).is_some(),
+        takes_posts
+    );
+}
 
 /// Waits for the last of these victims, and then wants each once, at its full cost, and no other.
 #[track_caller]

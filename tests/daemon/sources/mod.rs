@@ -1,4 +1,4 @@
-//! The five sources.
+//! The sources.
 
 mod aurora;
 mod conformance;

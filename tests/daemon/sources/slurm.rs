@@ -214,3 +214,15 @@ fn a_route_that_nobody_uses_does_not_look_like_a_silent_source() {
     assert!(!scrape.has(r#"sched_exporter_last_event_timestamp_seconds{source="aurora"}"#));
     assert!(!scrape.has("sched_exporter_source_up"));
 }
+
+#[test]
+fn the_reply_names_an_event_that_is_invalid() {
+    let daemon = Daemon::start();
+    let post = daemon.post_request("/api/v1/slurm").body(run(json!({"elapsed": -5})));
+    let reply = crate::support::Response::of(post).expect(200).json();
+    assert_eq!(reply["rejected"], 1);
+    crate::support::assert_contains(
+        reply["errors"][0]["message"].as_str().unwrap(),
+        "runtime_seconds is -5",
+    );
+}
