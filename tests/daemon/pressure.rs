@@ -160,8 +160,8 @@ fn fifty_of_the_largest_bodies_at_once_get_answers_within_the_stated_memory() {
         );
         assert!(events == 0 || with("200") > 0, "none got through");
         counted += with("200") * events;
+        println!("peak memory so far: {} MB", daemon.peak_memory() / 1_000_000);
     }
     assert_eq!(daemon.scrape().sum(VALIDATIONS), counted as f64);
-    println!("peak memory: {} MB", daemon.peak_memory() / 1_000_000);
     assert!(daemon.peak_memory() < 512_000_000);
 }

@@ -187,10 +187,22 @@ impl Batch {
         *self = Batch::new(std::mem::take(&mut self.rewriter));
     }
 
-    /// Makes room for what so much JSON usually holds, which saves growing by steps.
+    /// Makes room for what so much JSON holds. Growing would copy, and for a moment take twice the
+    /// memory, so a large body gets room for the most that it could hold. What is not used is
+    /// never touched, and costs nothing.
     pub(super) fn expect_json(&mut self, bytes: usize) {
-        self.text.reserve(bytes / 2);
-        self.records.reserve(bytes / 100 + 1);
+        if bytes < 1 << 20 {
+            self.text.reserve(bytes / 2);
+            self.records.reserve(bytes / 100 + 1);
+            return;
+        }
+        let _ = self.text.try_reserve(bytes);
+        let _ = self
+            .records
+            .try_reserve(bytes / r#"{"type":"preemption","victims":[{"job":1}]}"#.len());
+        let _ = self.victims.try_reserve(bytes / r#"{"job":1},"#.len());
+        let _ = self.vetoes.try_reserve(bytes / r#"{"kind":1},"#.len());
+        let _ = self.amounts.try_reserve(bytes / r#""a":1,"#.len());
     }
 
     /// The memory in use.
