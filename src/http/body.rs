@@ -73,6 +73,14 @@ fn within_limit(bytes: usize, when: &str) -> Result<usize, Refusal> {
     }
 }
 
+/// Growing copies, and for a moment takes twice the memory. So a buffer that turns out to be large
+/// gets room for the limit at once.
+fn stop_doubling(bytes: &mut Vec<u8>) {
+    if bytes.len() > 4 << 20 {
+        let _ = bytes.try_reserve_exact((MAX_BODY_BYTES + (1 << 20)).saturating_sub(bytes.len()));
+    }
+}
+
 async fn receive(
     mut body: Body,
     reservation: &mut Reservation,
@@ -97,6 +105,9 @@ async fn receive(
         let data = frame.into_data().unwrap_or_default();
         reservation.grow_while_arriving(COPIES * within_limit(bytes.len() + data.len(), "")?)?;
         bytes.extend_from_slice(&data);
+        if announced == 0 {
+            stop_doubling(&mut bytes);
+        }
         let earned = Duration::from_secs_f64(data.len() as f64 / SLOWEST_PACE);
         deadline = (deadline + earned).min(Instant::now() + timeout);
     }
@@ -126,6 +137,7 @@ fn inflate(
     while reader.by_ref().take(STEP as u64).read_to_end(&mut bytes).map_err(broken(name))? > 0 {
         reservation
             .grow_to(packed.len() + COPIES * within_limit(bytes.len(), " once inflated")?)?;
+        stop_doubling(&mut bytes);
     }
     reservation.shrink_to(COPIES * bytes.len());
     Ok(bytes)
