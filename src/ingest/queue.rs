@@ -56,7 +56,6 @@ pub(super) async fn run(
                 Request::Stop => is_stopping = true,
             }
         }
-        let was_checkpointing = keeper.is_checkpointing();
         let commit = move |keeper: &mut Keeper| {
             (keeper.commit(&submissions, showing, Time::now()), submissions)
         };
@@ -66,7 +65,8 @@ pub(super) async fn run(
             let _ = reply.send(result);
         }
         scrapes.into_iter().for_each(|reply| _ = reply.send(()));
-        if keeper.is_checkpointing() && !was_checkpointing {
+        // Commits carry a checkpoint along. It needs writes of its own only when they pause.
+        if keeper.is_checkpointing() {
             upkeep_due.as_mut().reset(Instant::now() + BUSY_INTERVAL);
         }
     }

@@ -45,6 +45,11 @@ impl<L: Locked> Tally<L> {
         detail: Detail<'_>,
         room: usize,
     ) -> Option<(Place, bool)> {
+        // Most events past the limit find their series at the first step.
+        let is_job = |label, _: &[u8]| label == Label::JobName;
+        if let found @ Some(_) = self.place_with(row_key, detail, is_job, |_, _| false) {
+            return found;
+        }
         let spec = detail.family.spec();
         let labels = || spec.scope.labels().iter().copied().chain(spec.free_labels());
         let variety = |label: &Label| self.table.distinct_values(*label);
