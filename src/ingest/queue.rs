@@ -15,6 +15,8 @@ use crate::time::Time;
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// Between the steps of a checkpoint or of a large expiry.
 const BUSY_INTERVAL: Duration = Duration::from_millis(5);
+/// Bounds the wait of a group's first request, when others never stop coming.
+const MOST_TURNS: usize = 6;
 
 pub(super) async fn run(
     keeper: Keeper,
@@ -36,9 +38,7 @@ pub(super) async fn run(
             }
             received = queue.recv_many(&mut requests, usize::MAX) => is_stopping = received == 0,
         }
-        // Lets the connections that are readable now join this group.
-        tokio::task::yield_now().await;
-        requests.extend(std::iter::from_fn(|| queue.try_recv().ok()));
+        gather(&mut queue, &mut requests).await;
 
         let (mut submissions, mut replies, mut showing, mut scrapes) =
             (vec![], vec![], None, vec![]);
@@ -71,6 +71,22 @@ pub(super) async fn run(
         }
     }
     on_thread(keeper, |keeper| keeper.close(Time::now())).await.map(drop)
+}
+
+/// A sync costs as much as a dozen small posts, so the connections that are readable now get to
+/// join the group. It never sleeps: a turn is one look at the sockets, and it takes a request two
+/// turns to get here.
+async fn gather(queue: &mut UnboundedReceiver<Request>, requests: &mut Vec<Request>) {
+    let mut empty_turns = 0;
+    for _ in 0..MOST_TURNS {
+        tokio::task::yield_now().await;
+        let before = requests.len();
+        requests.extend(std::iter::from_fn(|| queue.try_recv().ok()));
+        empty_turns = if requests.len() == before { empty_turns + 1 } else { 0 };
+        if empty_turns == 2 {
+            break;
+        }
+    }
 }
 
 async fn on_thread<T: Send + 'static>(
