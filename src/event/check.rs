@@ -9,8 +9,6 @@ pub const MAX_NAME_BYTES: usize = 512;
 pub const MAX_COUNT: f64 = 1e9;
 /// Ten years, which catches an epoch sent in place of a duration.
 pub const MAX_SECONDS: f64 = 315_576_000.0;
-/// The last day that RFC 3339 can write in every zone. It catches milliseconds.
-const MAX_TIME: f64 = 253_402_207_200.0;
 // Past these, ordinary additions to a stored float would be rounded away for good.
 const MAX_ADDED_UNITS: f64 = 1e14;
 const MAX_ADDED_BYTES: f64 = 1e22;
@@ -51,11 +49,6 @@ fn is_whole(value: f64) -> bool {
 #[inline]
 pub(super) fn seconds(field: Field, value: Option<f64>) -> Checked<Option<f64>> {
     number(field, value, |seconds| (0.0..=MAX_SECONDS).contains(&seconds))
-}
-
-#[inline]
-pub(super) fn time(value: Option<f64>) -> Checked<Option<f64>> {
-    number(Field::Time, value, |time| (0.0..=MAX_TIME).contains(&time))
 }
 
 #[inline]

@@ -36,7 +36,9 @@ fields! {
     Outcome "outcome",
     Phase "phase",
     Tier "tier",
+    Cause "cause",
     Task "task",
+    Node "node",
     OffersEvaluated "offers_evaluated",
     DurationSeconds "duration_seconds",
     WaitSeconds "wait_seconds",
@@ -60,7 +62,7 @@ macro_rules! set {
 
 impl Fields {
     pub const VICTIM: Fields =
-        set![Tenant, Job, Tier, Task, Resources, RuntimeSeconds, LostSeconds];
+        set![Tenant, Job, Tier, Task, Node, Resources, RuntimeSeconds, LostSeconds];
     pub const VETO: Fields = set![Kind, Reason, Dynamic];
     const COMMON: Fields = set![Type, Scheduler, Id, Count, Time];
 
@@ -96,7 +98,7 @@ impl Type {
     /// The fields that mean something on this type. Any other is ignored, and the reply says so.
     pub fn fields(self) -> Fields {
         let own = match self {
-            Type::Preemption => set![Tenant, Job, Victims],
+            Type::Preemption => set![Tenant, Job, Victims, Tier, Cause],
             Type::SlotSearch => set![Tenant, Job, Outcome, Tier, DurationSeconds],
             Type::SlotValidation => set![Tenant, Job, Outcome],
             Type::Veto => set![Tenant, Job, Vetoes, Phase],
@@ -126,7 +128,7 @@ impl Field {
             Type => one_of(super::Type::WORDS.iter().map(|(word, _)| *word)),
             Phase => one_of(super::Phase::WORDS.iter().map(|(word, _)| *word)),
             Outcome => one_of(on.into_iter().flat_map(super::Type::outcomes).map(Keyword::name)),
-            Scheduler | Tenant | Job | Id | Tier | Task | Sorter | Kind | Reason => {
+            Scheduler | Tenant | Job | Id | Tier | Cause | Task | Node | Sorter | Kind | Reason => {
                 format!("a string or an integer, of 1 to {} bytes", super::MAX_NAME_BYTES)
             }
             Count => format!("a whole number from 1 to {}", super::MAX_COUNT),

@@ -18,6 +18,18 @@ pub use decode::{DecodeError, decode, json_problem};
 pub use field::{Field, Fields, one_of};
 pub use rewrite::{RewriteRule, Rewriter};
 
+use crate::time::Time;
+
+/// The causes of a preemption that have a fixed meaning. Any other word is allowed too.
+pub mod cause {
+    /// The default.
+    pub const PRIORITY: &str = "priority";
+    /// Quota was taken back.
+    pub const RECLAIM: &str = "reclaim";
+    /// The task was stopped because a sibling was preempted, so it adds no decision.
+    pub const GANG: &str = "gang";
+}
+
 /// A name or an id. Empty means absent.
 pub type Text<'a> = Cow<'a, str>;
 
@@ -33,13 +45,13 @@ pub struct Event<'a> {
     pub job: Text<'a>,
     pub id: Text<'a>,
     pub count: Option<f64>,
-    /// Unix seconds.
-    pub time: Option<f64>,
+    pub time: Option<Time>,
     pub victims: Vec<Victim<'a>>,
     pub vetoes: Vec<Veto<'a>>,
     pub outcome: Option<Outcome>,
     pub phase: Phase,
     pub tier: Text<'a>,
+    pub cause: Text<'a>,
     pub offers_evaluated: Option<f64>,
     pub duration_seconds: Option<f64>,
     pub wait_seconds: Option<f64>,
@@ -61,6 +73,7 @@ pub struct Victim<'a> {
     pub job: Text<'a>,
     pub tier: Text<'a>,
     pub task: Text<'a>,
+    pub node: Text<'a>,
     pub resources: Resources<'a>,
     pub runtime_seconds: Option<f64>,
     pub lost_seconds: Option<f64>,
@@ -75,10 +88,11 @@ pub struct Veto<'a> {
 
 /// Growth of a job's running totals, from a scheduler that reports sums and no single tasks.
 #[derive(Clone, Debug, Default)]
-pub struct Growth<'a> {
+pub struct TotalsDelta<'a> {
     pub scheduler: Text<'a>,
     pub tenant: Text<'a>,
     pub job: Text<'a>,
+    pub time: Option<Time>,
     /// Tasks lost to an unknown preemptor, one decision each.
     pub victims: u32,
     /// Resource-seconds lost to preemption.

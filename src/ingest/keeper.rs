@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 
 use super::preemption_log::PreemptionLog;
 use super::{NotCounted, Receipt, Submission, last_event_key};
-use crate::event::batch::{Batch, Record};
+use crate::event::batch::{Batch, PackedEvent};
 use crate::metrics::{self, Buckets, Limits, Showing};
 use crate::state::{Ids, Lane, Latest, LockedTable, Lookup, Preemption, Seen, Shared, State};
 use crate::store::{self, Entry, OpenError, Store};
@@ -73,7 +73,7 @@ impl Keeper {
 
         let latest = encode_latest(&preemptions, now);
         let first_number = self.state.read().latest.next_number();
-        let seconds = now.seconds().to_le_bytes();
+        let seconds = [&[1][..], &now.seconds().to_le_bytes()].concat();
         let mut stamps: Vec<Vec<u8>> = counted()
             .filter(|(one, receipt)| {
                 receipt.accepted > 0 && one.source.last_event.get() != i64::from(now.seconds())
@@ -95,7 +95,7 @@ impl Keeper {
         if has_news {
             let stored = self.write(now, |record| {
                 showing.iter().for_each(|showing| record.push(&Entry::Shown(*showing)));
-                memos().for_each(|(key, value)| record.push(&Entry::Memo { key, value }));
+                memos().for_each(|(key, value)| record.push(&Entry::SourceValue { key, value }));
                 for (number, encoded) in (first_number..).zip(&latest) {
                     record.push(&Entry::Preemption { number, encoded });
                 }
@@ -134,7 +134,7 @@ impl Keeper {
     fn tally<'a>(
         &mut self,
         submission: &'a Submission,
-        preemptions: &mut Vec<(&'a Batch, &'a Record)>,
+        preemptions: &mut Vec<(&'a Batch, &'a PackedEvent)>,
         now: Time,
     ) -> Result<Receipt, NotCounted> {
         let (batch, mut receipt) = (&submission.batch, Receipt::default());
@@ -144,14 +144,14 @@ impl Keeper {
             match keys.find(&key) {
                 Lookup::New => keys.insert(key),
                 Lookup::Seen => {
-                    return Ok(Receipt { duplicates: batch.records().len() as u64, ..receipt });
+                    return Ok(Receipt { duplicates: batch.events().len() as u64, ..receipt });
                 }
                 Lookup::SeenWithAnotherTail => return Err(NotCounted::KeyReused),
             }
         }
         let ids = &mut self.seen[submission.lane as usize];
-        let mut new = Vec::with_capacity(EVENTS_AT_A_TIME.min(batch.records().len()));
-        for records in batch.records().chunks(EVENTS_AT_A_TIME) {
+        let mut new = Vec::with_capacity(EVENTS_AT_A_TIME.min(batch.events().len()));
+        for records in batch.events().chunks(EVENTS_AT_A_TIME) {
             ids.prepare(records.iter().filter_map(|record| record.id.as_ref()));
             new.clear();
             new.extend(
@@ -210,7 +210,7 @@ impl Keeper {
 }
 
 /// As many of the last ones as will be kept, oldest first.
-fn encode_latest(preemptions: &[(&Batch, &Record)], now: Time) -> Vec<Vec<u8>> {
+fn encode_latest(preemptions: &[(&Batch, &PackedEvent)], now: Time) -> Vec<Vec<u8>> {
     let mut bytes = 0;
     let newest = preemptions.iter().rev().take(Latest::KEPT);
     let mut encoded: Vec<Vec<u8>> = newest

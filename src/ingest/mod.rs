@@ -22,6 +22,7 @@ use crate::key;
 use crate::metrics::Showing;
 use crate::state::{Lane, Shared};
 use crate::telemetry::{SourceMetrics, Telemetry};
+use crate::time::Clock;
 
 /// A batch and what goes with it. All of it is stored, or none.
 pub struct Submission {
@@ -73,6 +74,8 @@ pub enum NotCounted {
     StoreFailed(Arc<str>),
     #[error("the exporter is stopping; nothing was counted, so send it again")]
     Stopping,
+    #[error("{0}")]
+    UnreadableState(String),
 }
 
 #[expect(clippy::large_enum_variant, reason = "nearly every request is the large one")]
@@ -86,6 +89,7 @@ enum Request {
 pub struct Ingest {
     queue: mpsc::UnboundedSender<Request>,
     rewriter: Arc<RwLock<Rewriter>>,
+    pub clock: Clock,
     pub state: Shared,
     pub telemetry: Arc<Telemetry>,
 }
@@ -98,7 +102,11 @@ impl Ingest {
         // The memory budget bounds this queue: each post in it holds a reservation.
         let (queue, requests) = mpsc::unbounded_channel();
         let (state, telemetry) = (keeper.state.clone(), keeper.telemetry.clone());
-        (Ingest { queue, rewriter: Arc::default(), state, telemetry }, queue::run(keeper, requests))
+        let clock = Clock::resume(None);
+        (
+            Ingest { queue, clock, rewriter: Arc::default(), state, telemetry },
+            queue::run(keeper, requests),
+        )
     }
 
     pub fn set_rewriter(&self, rewriter: Rewriter) {
@@ -115,7 +123,7 @@ impl Ingest {
         let metrics = self.telemetry.source(name);
         let state = self.state.read();
         if let Some(seconds) =
-            state.memos.get(&*last_event_key(name)).and_then(|memo| memo.first_chunk())
+            state.memos.get(&*last_event_key(name)).and_then(|memo| memo.last_chunk())
         {
             metrics.last_event.set(u32::from_le_bytes(*seconds).into());
         }
@@ -126,7 +134,7 @@ impl Ingest {
     pub async fn submit(&self, mut submission: Submission) -> Result<Receipt, NotCounted> {
         let (rejected, errors) =
             (submission.batch.rejected, std::mem::take(&mut submission.batch.errors));
-        if submission.batch.records().is_empty() && submission.memos.is_empty() {
+        if submission.batch.events().is_empty() && submission.memos.is_empty() {
             submission.source.rejected.inc_by(rejected);
             return Ok(Receipt { rejected, errors, ..Receipt::default() });
         }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::event::batch::{Batch, Record};
+use crate::event::batch::{Batch, PackedEvent};
 use crate::metrics::UNKNOWN;
 use crate::state::Preemption;
 use crate::time::Time;
@@ -18,7 +18,7 @@ pub(super) struct PreemptionLog {
 }
 
 impl PreemptionLog {
-    pub fn write(&mut self, preemptions: &[(&Batch, &Record)], now: Time) {
+    pub fn write(&mut self, preemptions: &[(&Batch, &PackedEvent)], now: Time) {
         self.flush(now);
         let allowed = preemptions.len().min(LINES_A_SECOND - self.written);
         self.written += allowed;

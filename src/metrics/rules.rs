@@ -4,7 +4,7 @@ use super::Family::*;
 use super::label::Word;
 use super::tally::{Locked, RowRef, Tally};
 use super::{Family, Scope, UNKNOWN};
-use crate::event::batch::{Batch, Names, OfferEvaluation, Record, Span, Victim, What};
+use crate::event::batch::{Batch, Names, OfferEvaluation, PackedEvent, Payload, Span, Victim};
 use crate::event::{Outcome, Phase};
 use crate::key;
 
@@ -14,30 +14,30 @@ const NO_TEXT: &[u8] = b"";
 impl<L: Locked> Tally<L> {
     /// `job` is the row of the job that the event names.
     #[inline]
-    pub fn count(&mut self, batch: &Batch, record: &Record, job: &mut RowRef<'_>) {
+    pub fn count(&mut self, batch: &Batch, record: &PackedEvent, job: &mut RowRef<'_>) {
         let (names, count) = (batch.names(record), record.count);
-        match record.what {
-            What::Preemption { victims, .. } => {
+        match record.payload {
+            Payload::Preemption { victims, .. } => {
                 let mut preemptor = self.decision(names, count);
                 for victim in batch.victims(victims) {
                     self.victim(&mut preemptor, batch, victim, count);
                 }
             }
-            What::SlotSearch { outcome, tier, duration } => {
+            Payload::SlotSearch { outcome, tier, duration } => {
                 self.add(job, SlotSearches.with([outcome.into()], batch.text(tier)), count);
                 self.operation(names, Word::SlotSearch, duration, count);
             }
-            What::SlotValidation { outcome } => {
+            Payload::SlotValidation { outcome } => {
                 self.add(job, SlotValidations.with([outcome.into()], NO_TEXT), count);
             }
-            What::Veto { phase, vetoes } => {
+            Payload::Veto { phase, vetoes } => {
                 self.vetoed_offer(job, phase.into(), batch, vetoes, count)
             }
-            What::OfferEvaluation(ref attempt) => self.attempt(job, names, attempt, count),
-            What::TaskFinished { resources, runtime } => {
+            Payload::OfferEvaluation(ref attempt) => self.attempt(job, names, attempt, count),
+            Payload::TaskFinished { resources, runtime } => {
                 self.add_work(job, EndedResourceSeconds, scaled(batch, resources, runtime * count));
             }
-            What::Sort { sorter, dirty, duration } => {
+            Payload::Sort { sorter, dirty, duration } => {
                 let scheduler = &mut self.row(Scope::Scheduler, names.scheduler);
                 self.observe(
                     scheduler,
@@ -46,10 +46,10 @@ impl<L: Locked> Tally<L> {
                     count,
                 );
             }
-            What::AllocationRun { duration } => {
+            Payload::AllocationRun { duration } => {
                 self.operation(names, Word::AllocationRun, Some(duration), count);
             }
-            What::Growth { victims, lost, ended } => {
+            Payload::TotalsDelta { victims, lost, ended } => {
                 if victims > 0 || batch.amounts(lost).len() > 0 {
                     let nobody = Names { tenant: b"", job: b"", ..names };
                     let mut preemptor = self.decision(nobody, victims.into());

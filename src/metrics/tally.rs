@@ -7,7 +7,7 @@ use super::label::Word;
 use super::table::{Member, member_hash};
 use super::{Family, Label, Scope, SeriesId, Table};
 use crate::event::Keyword;
-use crate::event::batch::{Batch, Record};
+use crate::event::batch::{Batch, PackedEvent};
 use crate::key;
 use crate::time::Time;
 
@@ -203,12 +203,12 @@ impl<L: Locked> Tally<L> {
 }
 
 /// Adds events to the pending changes. Returns how many went to `(other)`, in whole or in part.
-pub fn count(table: impl Locked, batch: &Batch, records: &[&Record], now: Time) -> usize {
+pub fn count(table: impl Locked, batch: &Batch, records: &[&PackedEvent], now: Time) -> usize {
     let (queue, folded) =
         (Vec::with_capacity(QUEUED.min(4 * records.len())), vec![false; records.len()]);
     let mut tally = Tally { table, now, queue, event: 0, folded, scratch: Vec::new() };
     // The jobs are looked up in a loop of their own, for the same reason as the queue.
-    let job_of = |record: &&Record| tally.row(Scope::Job, batch.names(record).job_key);
+    let job_of = |record: &&PackedEvent| tally.row(Scope::Job, batch.names(record).job_key);
     let jobs: Vec<RowRef<'_>> = records.iter().map(job_of).collect();
     for (event, (record, mut job)) in records.iter().zip(jobs).enumerate() {
         tally.event = event;

@@ -10,6 +10,8 @@ mod posted;
 mod roster;
 mod sink;
 mod slurm;
+pub mod stored;
+mod task_map;
 pub mod watcher;
 mod yarn;
 
@@ -20,6 +22,8 @@ pub use aurora::Aurora;
 pub use posted::{Posted, Route};
 pub use sink::{Sink, Unreadable, Update};
 pub use slurm::Slurm;
+pub use stored::{StateError, Stored};
+pub use task_map::BoundedTaskMap;
 
 use crate::config::source::Sources;
 use crate::event::{MAX_NAME_BYTES, Text};

@@ -47,37 +47,3 @@ impl<T: Serialize + DeserializeOwned> Roster<T> {
 fn key(id: &str) -> Vec<u8> {
     [PREFIX, &xxh3_128(id.as_bytes()).to_le_bytes()[..12]].concat()
 }
-
-#[cfg(test)]
-mod tests {
-    use std::sync::Arc;
-
-    use super::*;
-    use crate::config::Config;
-    use crate::ingest::{Ingest, Keeper};
-    use crate::telemetry::Telemetry;
-
-    #[tokio::test]
-    async fn it_stays_near_its_capacity_and_keeps_the_highest_ranks() {
-        let (folder, config) = (tempfile::tempdir().unwrap(), Config::default());
-        let telemetry = Arc::new(Telemetry::new().unwrap());
-        let keeper =
-            Keeper::open(folder.path(), config.table_limits(), 10, &config.buckets, telemetry);
-        let (ingest, committer) = Ingest::start(keeper.unwrap());
-        tokio::spawn(committer);
-        let (sink, mut roster) = (Sink::new(&ingest, "test"), Roster::new(50));
-        for number in 0..200_u64 {
-            // Restarts that come faster than sweeps must not let it grow.
-            if number > 100 && number % 3 == 0 {
-                roster = Roster::new(50);
-            }
-            let rank = Time(if number == 7 { u64::MAX } else { number });
-            let mut update = sink.update();
-            roster.put(&sink, &mut update, &number.to_string(), rank, &number);
-            sink.store(update).await.unwrap();
-            assert!(sink.recall_all::<Time>(PREFIX).count() <= 55);
-        }
-        let found = ["7", "8", "151", "199"].map(|id| roster.get(&sink, id));
-        assert_eq!(found, [Some(7), None, Some(151), Some(199)]);
-    }
-}

@@ -9,12 +9,13 @@ use prometheus::IntCounter;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Batch, Event, Growth};
+use super::stored::{self, StateError, Stored};
+use crate::event::{Batch, Event, TotalsDelta};
 use crate::ingest::{Ingest, NotCounted, Receipt, Reservation, Submission};
 use crate::key;
 use crate::state::Lane;
 use crate::telemetry::SourceMetrics;
-use crate::time::Time;
+use crate::time::Now;
 
 pub struct Sink {
     pub(super) ingest: Ingest,
@@ -57,17 +58,24 @@ impl Update {
         self.batch.push(event);
     }
 
-    pub fn push_growth(&mut self, growth: &Growth<'_>) {
-        self.batch.push_growth(growth);
+    pub fn push_totals(&mut self, delta: &TotalsDelta<'_>) {
+        self.batch.push_totals(delta);
     }
 
-    /// The value is stored in postcard's format, so its type is part of the stored format.
+    pub fn put<T: Stored>(&mut self, key: &[u8], value: &T) {
+        self.memos.push(([&self.prefix, key].concat(), Some(stored::to_bytes(value))));
+    }
+
+    pub fn remove(&mut self, key: &[u8]) {
+        self.memos.push(([&self.prefix, key].concat(), None));
+    }
+
     pub fn remember(&mut self, key: &[u8], value: &impl Serialize) {
-        self.memos.push(([&self.prefix, key].concat(), postcard::to_stdvec(value).ok()));
+        self.memos.push(([&self.prefix, key].concat(), postcard::to_extend(value, vec![1]).ok()));
     }
 
     pub fn forget(&mut self, key: &[u8]) {
-        self.memos.push(([&self.prefix, key].concat(), None));
+        self.remove(key);
     }
 
     /// Keeps a post's share of the memory budget until the update is stored.
@@ -76,7 +84,7 @@ impl Update {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.batch.records().is_empty() && self.batch.rejected == 0 && self.memos.is_empty()
+        self.batch.events().is_empty() && self.batch.rejected == 0 && self.memos.is_empty()
     }
 }
 
@@ -114,28 +122,54 @@ impl Sink {
         self.ingest.submit(Submission { memos, reservation, ..submission }).await
     }
 
-    pub fn recall<T: DeserializeOwned>(&self, key: &[u8]) -> Option<T> {
-        let key = [&self.prefix(), key].concat();
-        postcard::from_bytes(self.ingest.state.read().memos.get(&key[..])?).ok()
+    pub fn now(&self) -> Now {
+        self.ingest.clock.now()
     }
 
-    /// The memos whose keys start with `start`, in the order of their keys, each with the rest of
-    /// its key. It takes the lock for one at a time.
+    /// Sees only what is stored.
+    pub fn get<T: Stored>(&self, key: &[u8]) -> Result<Option<T>, StateError> {
+        let key = [&self.prefix(), key].concat();
+        self.ingest.state.read().memos.get(&key[..]).map(|it| stored::from_bytes(it)).transpose()
+    }
+
+    /// The values whose keys start with `start`, in the order of their keys, each with the rest of
+    /// its key.
+    pub fn scan<T: Stored>(
+        &self,
+        start: &[u8],
+    ) -> impl Iterator<Item = Result<(Vec<u8>, T), StateError>> {
+        self.scan_with(start, |rest, value| Ok((rest, stored::from_bytes(value)?)))
+    }
+
+    pub fn recall<T: DeserializeOwned>(&self, key: &[u8]) -> Option<T> {
+        let key = [&self.prefix(), key].concat();
+        postcard::from_bytes(&self.ingest.state.read().memos.get(&key[..])?[1..]).ok()
+    }
+
     pub fn recall_all<T: DeserializeOwned>(
         &self,
         start: &[u8],
     ) -> impl Iterator<Item = (Vec<u8>, T)> {
+        self.scan_with(start, |rest, value| Some((rest, postcard::from_bytes(&value[1..]).ok()?)))
+            .flatten()
+    }
+
+    /// Takes the lock for one value at a time.
+    fn scan_with<T>(
+        &self,
+        start: &[u8],
+        read: impl Fn(Vec<u8>, &[u8]) -> T,
+    ) -> impl Iterator<Item = T> {
         let start = [&self.prefix(), start].concat();
         let mut from = Bound::Included(start.clone());
-        let memos = std::iter::from_fn(move || {
+        std::iter::from_fn(move || {
             let state = self.ingest.state.read();
             let range = (from.as_ref().map(Vec::as_slice), Bound::Unbounded);
             let (key, value) = state.memos.range::<[u8], _>(range).next()?;
             let rest = key.strip_prefix(&start[..])?.to_vec();
             from = Bound::Excluded(key.to_vec());
-            Some(postcard::from_bytes(value).ok().map(|value| (rest, value)))
-        });
-        memos.flatten()
+            Some(read(rest, value))
+        })
     }
 
     /// Counts a document that cannot be read. `why` must quote nothing of it: it may hold secrets.
@@ -156,9 +190,24 @@ impl Sink {
 
     /// At most one line a second.
     fn warn(&self, message: &str, why: impl Display) {
-        let now = Time::now().seconds();
+        let now = self.now().steady.seconds();
         if self.last_warning.swap(now, Relaxed) != now {
             tracing::warn!(source = self.name(), why = why.to_string(), "{message}");
         }
+    }
+}
+
+#[cfg(test)]
+impl Sink {
+    /// A sink on a new store, which lasts as long as the folder. It needs a tokio runtime.
+    pub fn for_test() -> (Sink, tempfile::TempDir) {
+        let (folder, config) = (tempfile::tempdir().unwrap(), crate::config::Config::default());
+        let telemetry = Arc::new(crate::telemetry::Telemetry::new().unwrap());
+        let limits = config.table_limits();
+        let keeper =
+            crate::ingest::Keeper::open(folder.path(), limits, 1000, &config.buckets, telemetry);
+        let (ingest, committer) = Ingest::start(keeper.unwrap());
+        tokio::spawn(committer);
+        (Sink::new(&ingest, "test"), folder)
     }
 }

@@ -91,8 +91,10 @@ impl Run {
                 resources: self.resources.clone(),
                 runtime_seconds: self.elapsed,
                 lost_seconds: None,
+                node: Default::default(),
             };
-            let time = unix_seconds(first([&self.end]));
+            let time =
+                unix_seconds(first([&self.end])).map(|at| crate::time::Time(at as u64 * 1000));
             update.push(&Event { victims: vec![victim], time, ..event(Type::Preemption) });
         } else if self.has_started() {
             update.push(&Event {

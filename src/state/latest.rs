@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::batch::{Batch, Record, What};
+use crate::event::batch::{Batch, PackedEvent, Payload};
 use crate::key::text;
 use crate::time::Time;
 
@@ -42,11 +42,14 @@ pub struct PreemptedTask<'a> {
 }
 
 impl<'a> Preemption<'a> {
-    pub fn is_in(record: &Record) -> bool {
-        matches!(record.what, What::Preemption { .. } | What::Growth { victims: 1.., .. })
+    pub fn is_in(record: &PackedEvent) -> bool {
+        matches!(
+            record.payload,
+            Payload::Preemption { .. } | Payload::TotalsDelta { victims: 1.., .. }
+        )
     }
 
-    pub fn of(batch: &'a Batch, record: &Record, received: Time) -> Preemption<'a> {
+    pub fn of(batch: &'a Batch, record: &PackedEvent, received: Time) -> Preemption<'a> {
         let names = batch.names(record);
         let [scheduler, tenant, job] = [names.scheduler, names.tenant, names.job].map(text);
         let work = |resources, seconds: f64| {
@@ -64,8 +67,9 @@ impl<'a> Preemption<'a> {
             victim_count: 1,
             victims,
         };
-        match record.what {
-            What::Preemption { victims, time } => {
+        match record.payload {
+            Payload::Preemption { victims, .. } => {
+                let time = record.time.map(|time| time.0 as f64 / 1e3);
                 let victims = batch.victims(victims);
                 let listed = victims.iter().take(LISTED_VICTIMS).map(|victim| PreemptedTask {
                     tenant: text(batch.text(victim.tenant)),
@@ -82,7 +86,7 @@ impl<'a> Preemption<'a> {
                 preemption.victims.extend(listed);
                 (preemption.time, preemption.victim_count) = (time, victims.len() as u32);
             }
-            What::Growth { victims, lost, .. } => {
+            Payload::TotalsDelta { victims, lost, .. } => {
                 preemption.victims.push(PreemptedTask {
                     tenant,
                     job,

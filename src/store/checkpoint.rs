@@ -64,7 +64,7 @@ impl Checkpoint {
             Step::Memos { from } => {
                 match state.memos.range::<Box<[u8]>, _>((from.as_ref(), Bound::Unbounded)).next() {
                     Some((key, value)) => {
-                        record.push(&Entry::Memo { key, value: Some(value) });
+                        record.push(&Entry::SourceValue { key, value: Some(value) });
                         Step::Memos { from: Bound::Excluded(key.clone()) }
                     }
                     None => Step::Ids { lane: 0 },

@@ -43,6 +43,12 @@ pub enum Entry<'a> {
     Whole(u64),
     /// Means nothing; it tries whether a full disk has room again.
     Padding(#[serde(with = "serde_bytes")] &'a [u8]),
+    SourceValue {
+        #[serde(with = "serde_bytes")]
+        key: &'a [u8],
+        #[serde(with = "serde_bytes")]
+        value: Option<&'a [u8]>,
+    },
 }
 
 /// The entries of one commit.

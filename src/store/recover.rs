@@ -127,7 +127,10 @@ impl Replay<'_> {
             Entry::Shown(showing) => table.holds.show(showing),
             Entry::Released(below) => table.holds.release(below),
             Entry::Ids(lane, run) => self.seen[lane as usize].restore(&run),
-            Entry::Memo { key, value } => self.state.set_memo(key, value),
+            Entry::Memo { key, value } => {
+                self.state.set_memo(key, value.map(|value| [&[1], value].concat()).as_deref());
+            }
+            Entry::SourceValue { key, value } => self.state.set_memo(key, value),
             Entry::Preemption { number, encoded } => {
                 self.state.latest.push(number, encoded.to_vec())
             }

@@ -11,7 +11,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fault::{Excerpt, Fault};
-use super::{Event, Field, Growth, Keyword, Outcome, Phase, Rewriter, Type};
+use super::{Event, Field, Keyword, Outcome, Phase, Rewriter, TotalsDelta, Type};
+use crate::time::Time;
 
 /// How many errors and ignored fields a reply lists.
 const LISTED: usize = 20;
@@ -19,7 +20,7 @@ const LISTED: usize = 20;
 #[derive(Debug, Default)]
 pub struct Batch {
     text: Vec<u8>,
-    records: Vec<Record>,
+    events: Vec<PackedEvent>,
     victims: Vec<Victim>,
     vetoes: Vec<Veto>,
     amounts: Vec<(Span, f64)>,
@@ -59,19 +60,21 @@ impl Span {
 }
 
 #[derive(Debug)]
-pub struct Record {
+pub struct PackedEvent {
     pub id: Option<Fingerprint>,
+    /// Its own time, if it has one; see [`Now::date`](crate::time::Now::date).
+    pub time: Option<Time>,
     /// The key of scheduler, tenant and job.
     names: Span,
     scheduler_length: u16,
     tenant_length: u16,
     pub count: f64,
-    pub what: What,
+    pub payload: Payload,
 }
 
 #[derive(Debug)]
-pub enum What {
-    Preemption { victims: Span, time: Option<f64> },
+pub enum Payload {
+    Preemption { victims: Span, tier: Span, cause: Span },
     SlotSearch { outcome: Outcome, tier: Span, duration: Option<f64> },
     SlotValidation { outcome: Outcome },
     Veto { phase: Phase, vetoes: Span },
@@ -79,7 +82,7 @@ pub enum What {
     TaskFinished { resources: Span, runtime: f64 },
     Sort { sorter: Span, dirty: bool, duration: f64 },
     AllocationRun { duration: f64 },
-    Growth { victims: u32, lost: Span, ended: Span },
+    TotalsDelta { victims: u32, lost: Span, ended: Span },
 }
 
 #[derive(Debug)]
@@ -97,6 +100,7 @@ pub struct Victim {
     pub job: Span,
     pub tier: Span,
     pub task: Span,
+    pub node: Span,
     pub resources: Span,
     pub runtime: Option<f64>,
     /// Has its default already: the runtime.
@@ -133,19 +137,19 @@ impl Batch {
         self.push_with(event.r#type, |batch| batch.pack(event));
     }
 
-    pub fn push_growth(&mut self, growth: &Growth<'_>) {
-        self.push_with(None, |batch| batch.pack_growth(growth));
+    pub fn push_totals(&mut self, delta: &TotalsDelta<'_>) {
+        self.push_with(None, |batch| batch.pack_totals(delta));
     }
 
     #[inline]
     fn push_with(
         &mut self,
         r#type: Option<Type>,
-        pack: impl FnOnce(&mut Batch) -> Result<Record, Fault>,
+        pack: impl FnOnce(&mut Batch) -> Result<PackedEvent, Fault>,
     ) {
         let before = (self.text.len(), self.victims.len(), self.vetoes.len(), self.amounts.len());
         match pack(self) {
-            Ok(record) => self.records.push(record),
+            Ok(record) => self.events.push(record),
             Err(fault) => {
                 self.text.truncate(before.0);
                 self.victims.truncate(before.1);
@@ -159,7 +163,7 @@ impl Batch {
     #[cold]
     pub(super) fn reject(&mut self, fault: &Fault, r#type: Option<Type>) {
         if self.errors.len() < LISTED {
-            let index = self.records.len() as u64 + self.rejected;
+            let index = self.events.len() as u64 + self.rejected;
             let prefix = r#type.map(|r#type| format!("{}: ", r#type.name())).unwrap_or_default();
             self.errors.push(Rejection { index, message: prefix + &fault.describe(r#type) });
         }
@@ -193,13 +197,12 @@ impl Batch {
     pub(super) fn expect_json(&mut self, bytes: usize) {
         if bytes < 1 << 20 {
             self.text.reserve(bytes / 2);
-            self.records.reserve(bytes / 100 + 1);
+            self.events.reserve(bytes / 100 + 1);
             return;
         }
         let _ = self.text.try_reserve(bytes);
-        let _ = self
-            .records
-            .try_reserve(bytes / r#"{"type":"preemption","victims":[{"job":1}]}"#.len());
+        let _ =
+            self.events.try_reserve(bytes / r#"{"type":"preemption","victims":[{"job":1}]}"#.len());
         let _ = self.victims.try_reserve(bytes / r#"{"job":1},"#.len());
         let _ = self.vetoes.try_reserve(bytes / r#"{"kind":1},"#.len());
         let _ = self.amounts.try_reserve(bytes / r#""a":1,"#.len());
@@ -208,14 +211,14 @@ impl Batch {
     /// The memory in use.
     pub fn bytes(&self) -> usize {
         self.text.len()
-            + size_of_val(&*self.records)
+            + size_of_val(&*self.events)
             + size_of_val(&*self.victims)
             + size_of_val(&*self.vetoes)
             + size_of_val(&*self.amounts)
     }
 
-    pub fn records(&self) -> &[Record] {
-        &self.records
+    pub fn events(&self) -> &[PackedEvent] {
+        &self.events
     }
 
     #[inline]
@@ -224,7 +227,7 @@ impl Batch {
     }
 
     #[inline]
-    pub fn names(&self, record: &Record) -> Names<'_> {
+    pub fn names(&self, record: &PackedEvent) -> Names<'_> {
         let job_key = self.text(record.names);
         let tenant_start = usize::from(record.scheduler_length) + 1;
         let tenant_key = &job_key[..tenant_start + usize::from(record.tenant_length)];

@@ -5,18 +5,19 @@ use std::collections::HashSet;
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Batch, Fingerprint, OfferEvaluation, Record, Span, Veto, Victim, What};
+use super::{Batch, Fingerprint, OfferEvaluation, PackedEvent, Payload, Span, Veto, Victim};
 use crate::event::check::{self, Checked};
 use crate::event::fault::Fault;
-use crate::event::{self, Event, Field, Growth, Keyword, Resources, Type};
+use crate::event::{self, Event, Field, Keyword, Resources, TotalsDelta, Type};
 use crate::key;
+use crate::time::Time;
 
 /// The one kind of veto that is dynamic unless the event says otherwise.
 const DYNAMIC_KIND: &str = "limit_not_satisfied";
 
 impl Batch {
     #[inline]
-    pub(super) fn pack(&mut self, event: &Event<'_>) -> Checked<Record> {
+    pub(super) fn pack(&mut self, event: &Event<'_>) -> Checked<PackedEvent> {
         let r#type = check::required(Field::Type, event.r#type)?;
         let (tenant, job) = match r#type {
             Type::Sort | Type::AllocationRun => ("", ""),
@@ -25,18 +26,18 @@ impl Batch {
         };
         let count = check::count(event.count)?;
         let id = self.fingerprint(&event.scheduler, r#type, check::name(Field::Id, &event.id)?);
-        let what = self.pack_own_fields(event, r#type, count)?;
-        self.record([&event.scheduler, tenant, job], id, count, what)
+        let payload = self.pack_own_fields(event, r#type, count)?;
+        self.record([&event.scheduler, tenant, job], id, event.time, count, payload)
     }
 
-    pub(super) fn pack_growth(&mut self, growth: &Growth<'_>) -> Checked<Record> {
-        let job = check::required_name(Field::Job, &growth.job)?;
-        let what = What::Growth {
-            victims: growth.victims,
-            lost: self.pack_resources(&growth.lost, 1.0)?,
-            ended: self.pack_resources(&growth.ended, 1.0)?,
+    pub(super) fn pack_totals(&mut self, delta: &TotalsDelta<'_>) -> Checked<PackedEvent> {
+        let job = check::required_name(Field::Job, &delta.job)?;
+        let payload = Payload::TotalsDelta {
+            victims: delta.victims,
+            lost: self.pack_resources(&delta.lost, 1.0)?,
+            ended: self.pack_resources(&delta.ended, 1.0)?,
         };
-        self.record([&growth.scheduler, &growth.tenant, job], None, 1.0, what)
+        self.record([&delta.scheduler, &delta.tenant, job], None, delta.time, 1.0, payload)
     }
 
     #[inline]
@@ -44,35 +45,40 @@ impl Batch {
         &mut self,
         [scheduler, tenant, job]: [&str; 3],
         id: Option<Fingerprint>,
+        time: Option<Time>,
         count: f64,
-        what: What,
-    ) -> Checked<Record> {
+        payload: Payload,
+    ) -> Checked<PackedEvent> {
         let scheduler_length = check::name(Field::Scheduler, scheduler)?.len() as u16;
         let tenant_length = check::name(Field::Tenant, tenant)?.len() as u16;
         let job = self.rewriter.apply(check::name(Field::Job, job)?);
         let names = self.key([scheduler, tenant, &job]);
-        Ok(Record { id, names, scheduler_length, tenant_length, count, what })
+        Ok(PackedEvent { id, time, names, scheduler_length, tenant_length, count, payload })
     }
 
     #[inline]
-    fn pack_own_fields(&mut self, event: &Event<'_>, r#type: Type, count: f64) -> Checked<What> {
-        let time = check::time(event.time)?;
+    fn pack_own_fields(&mut self, event: &Event<'_>, r#type: Type, count: f64) -> Checked<Payload> {
         let outcome = || check::outcome(event.outcome, r#type);
         let duration = || check::seconds(Field::DurationSeconds, event.duration_seconds);
         Ok(match r#type {
-            Type::Preemption => {
-                What::Preemption { victims: self.pack_victims(&event.victims, count)?, time }
-            }
-            Type::SlotSearch => What::SlotSearch {
+            Type::Preemption => Payload::Preemption {
+                victims: self.pack_victims(&event.victims, count)?,
+                tier: self.key([check::name(Field::Tier, &event.tier)?]),
+                cause: match check::name(Field::Cause, &event.cause)? {
+                    "" => self.key([event::cause::PRIORITY]),
+                    cause => self.key([&lower_case(cause)]),
+                },
+            },
+            Type::SlotSearch => Payload::SlotSearch {
                 outcome: outcome()?,
                 tier: self.key([check::name(Field::Tier, &event.tier)?]),
                 duration: duration()?,
             },
-            Type::SlotValidation => What::SlotValidation { outcome: outcome()? },
+            Type::SlotValidation => Payload::SlotValidation { outcome: outcome()? },
             Type::Veto => {
-                What::Veto { phase: event.phase, vetoes: self.pack_vetoes(&event.vetoes)? }
+                Payload::Veto { phase: event.phase, vetoes: self.pack_vetoes(&event.vetoes)? }
             }
-            Type::OfferEvaluation => What::OfferEvaluation(OfferEvaluation {
+            Type::OfferEvaluation => Payload::OfferEvaluation(OfferEvaluation {
                 outcome: outcome()?,
                 phase: event.phase,
                 offers: check::whole_amount(Field::OffersEvaluated, event.offers_evaluated, count)?,
@@ -83,17 +89,17 @@ impl Batch {
                 let resources = check::required(Field::Resources, event.resources.as_ref())?;
                 let runtime = check::seconds(Field::RuntimeSeconds, event.runtime_seconds)?;
                 let runtime = check::required(Field::RuntimeSeconds, runtime)?;
-                What::TaskFinished {
+                Payload::TaskFinished {
                     resources: self.pack_resources(resources, runtime * count)?,
                     runtime,
                 }
             }
-            Type::Sort => What::Sort {
+            Type::Sort => Payload::Sort {
                 sorter: self.key([check::required_name(Field::Sorter, &event.sorter)?]),
                 dirty: event.dirty.unwrap_or(true),
                 duration: check::required(Field::DurationSeconds, duration()?)?,
             },
-            Type::AllocationRun => What::AllocationRun {
+            Type::AllocationRun => Payload::AllocationRun {
                 duration: check::required(Field::DurationSeconds, duration()?)?,
             },
         })
@@ -120,6 +126,7 @@ impl Batch {
             job: self.key([&job]),
             tier: self.key([check::name(Field::Tier, &victim.tier)?]),
             task: self.key([check::name(Field::Task, &victim.task)?]),
+            node: self.key([check::name(Field::Node, &victim.node)?]),
             resources: self.pack_resources(&victim.resources, longest * count)?,
             runtime,
             lost: lost.or(runtime),

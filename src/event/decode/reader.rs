@@ -218,6 +218,7 @@ fn set_event<'de>(event: &mut Event<'de>, field: Field, value: &mut Scalar<'de>)
         Field::Outcome => event.outcome = Some(value.keyword()?),
         Field::Phase => event.phase = value.keyword()?,
         Field::Tier => event.tier = value.name()?,
+        Field::Cause => event.cause = value.name()?,
         Field::OffersEvaluated => event.offers_evaluated = Some(value.number()?),
         Field::DurationSeconds => event.duration_seconds = Some(value.number()?),
         Field::WaitSeconds => event.wait_seconds = Some(value.number()?),
@@ -227,7 +228,12 @@ fn set_event<'de>(event: &mut Event<'de>, field: Field, value: &mut Scalar<'de>)
         // Not scalars.
         Field::Victims | Field::Vetoes | Field::Resources => {}
         // Only in a victim or a veto.
-        Field::Task | Field::LostSeconds | Field::Kind | Field::Reason | Field::Dynamic => {}
+        Field::Task
+        | Field::Node
+        | Field::LostSeconds
+        | Field::Kind
+        | Field::Reason
+        | Field::Dynamic => {}
     }
     Some(())
 }
@@ -239,6 +245,7 @@ fn set_victim<'de>(victim: &mut Victim<'de>, field: Field, value: &mut Scalar<'d
         Field::Job => victim.job = value.name()?,
         Field::Tier => victim.tier = value.name()?,
         Field::Task => victim.task = value.name()?,
+        Field::Node => victim.node = value.name()?,
         Field::RuntimeSeconds => victim.runtime_seconds = Some(value.number()?),
         Field::LostSeconds => victim.lost_seconds = Some(value.number()?),
         _ => {}

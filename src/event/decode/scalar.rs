@@ -8,6 +8,10 @@ use serde_json::value::RawValue;
 
 use crate::event::fault::{Excerpt, Number};
 use crate::event::{Keyword, Text};
+use crate::time::Time;
+
+/// The last day that RFC 3339 can write in every zone. It catches milliseconds.
+const MAX_TIME: f64 = 253_402_207_200.0;
 
 pub(super) enum Scalar<'a> {
     Null,
@@ -67,12 +71,13 @@ impl<'a> Scalar<'a> {
         if let Scalar::Boolean(boolean) = self { Some(*boolean) } else { None }
     }
 
-    /// Unix seconds, from a number or from RFC 3339.
-    pub fn time(&self) -> Option<f64> {
-        self.number().or_else(|| {
+    /// From Unix seconds or from RFC 3339.
+    pub fn time(&self) -> Option<Time> {
+        let seconds = self.number().or_else(|| {
             let Scalar::String(text) = self else { return None };
             Some(text.parse::<jiff::Timestamp>().ok()?.as_duration().as_secs_f64())
-        })
+        })?;
+        (0.0..=MAX_TIME).contains(&seconds).then(|| Time((seconds * 1e3).round() as u64))
     }
 }
 

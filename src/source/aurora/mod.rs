@@ -116,8 +116,9 @@ fn push_events(task: &Task, preemptor: &Job, scheduler: &str, update: &mut Updat
                 resources: task.resources(),
                 runtime_seconds: runtime_until(preempting).or(Some(0.0)),
                 lost_seconds: None,
+                node: Default::default(),
             }],
-            time: Some(preempting.timestamp as f64 / 1e3),
+            time: Some(Time(preempting.timestamp)),
             ..event(Type::Preemption, preemptor)
         }),
         None if task.status == Status::Ended && assigned.is_some() => update.push(&Event {

@@ -156,11 +156,12 @@ impl<'a> Subject<'a> {
             resources: self.resources(),
             runtime_seconds: self.runtime(at),
             lost_seconds: None,
+            node: Default::default(),
         };
         Event {
             tenant: label(by_tenant),
             job: label(by_job),
-            time: Some(at.since(Time(0)).as_secs_f64()),
+            time: Some(at),
             victims: vec![victim],
             ..self.only_event(Type::Preemption)
         }

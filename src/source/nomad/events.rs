@@ -90,10 +90,11 @@ impl<'a> Events<'a> {
                 resources: resources(victim),
                 runtime_seconds: Some(victim.held_seconds()),
                 lost_seconds: None,
+                node: Default::default(),
             });
             self.update.push(&Event {
                 r#type: Some(Type::Preemption),
-                time: Some(first.modify_time as f64 / 1e9),
+                time: Some(Time(first.modify_time / 1_000_000)),
                 victims: victims.collect(),
                 ..self.event(&preemptor.namespace, &preemptor.job_id, first.id.as_str().into())
             });

@@ -16,7 +16,7 @@ use super::client::{self, Client, Token};
 use super::watcher::{Health, Watcher};
 use super::{MIB, Sink, Update, job_label, label};
 use crate::config::source::Yarn;
-use crate::event::{Event, Growth, Resources, Type, Victim};
+use crate::event::{Event, Resources, TotalsDelta, Type, Victim};
 use crate::time::Time;
 
 const UNFINISHED: &str = "NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING";
@@ -137,7 +137,8 @@ impl ResourceManager {
 
     fn push_growth(&self, application: &Application, grown: Totals, update: &mut Update) {
         let victims = grown.victims.into_iter().flatten().fold(0, u64::saturating_add);
-        let mut growth = Growth {
+        let mut growth = TotalsDelta {
+            time: None,
             scheduler: label(&self.settings.server.scheduler),
             tenant: label(application.queue.as_deref().unwrap_or_default()),
             job: job_label(application.name.as_deref().unwrap_or_default()),
@@ -156,7 +157,7 @@ impl ResourceManager {
             });
         }
         if growth.victims > 0 || !growth.lost.is_empty() || !growth.ended.is_empty() {
-            update.push_growth(&growth);
+            update.push_totals(&growth);
         }
     }
 }

@@ -85,7 +85,9 @@ fn value(field: Field, on: Option<Type>) -> Value {
         | F::Job
         | F::Id
         | F::Tier
+        | F::Cause
         | F::Task
+        | F::Node
         | F::Sorter
         | F::Kind
         | F::Reason => json!({ "type": ["string", "integer"], "maxLength": MAX_NAME_BYTES }),
@@ -120,6 +122,8 @@ fn meaning(field: Field) -> &'static str {
         Field::Outcome => "How it ended.",
         Field::Phase => "The default is scheduling; preemption is for trials while planning one.",
         Field::Tier => "The task's priority class.",
+        Field::Cause => "Why: priority (the default), reclaim, gang or any other word.",
+        Field::Node => "Where the task ran. Reports show it; it is never a label.",
         Field::Task => "The task's own name. Reports show it; it is never a label.",
         Field::OffersEvaluated => "How many offers the attempt looked at.",
         Field::DurationSeconds => "How long it took.",
