@@ -9,4 +9,5 @@ mod nomad;
 mod rig;
 mod slurm;
 mod truth;
+mod upgrade;
 mod yarn;

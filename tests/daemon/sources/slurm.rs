@@ -58,7 +58,7 @@ fn pairs(text: &str, separator: char) -> BTreeMap<&str, &str> {
 }
 
 /// The truth comes from slurmctld's log, squeue and scontrol, not from the posts.
-fn assert_true(scrape: &Scrape, truth: &Value) {
+pub fn assert_true(scrape: &Scrape, truth: &Value) {
     let rows = |name: &str| truth[name].as_array().unwrap().iter();
     let text = |row: &Value, field: &str| row[field].as_str().unwrap().to_owned();
     let job = |row: &Value| format!("{}/{}", text(row, "account"), text(row, "name"));

@@ -25,7 +25,7 @@ pub struct Yarn {
 
 impl Yarn {
     /// Changes fields of an application, which starts as running and with no totals.
-    fn set(&self, number: u32, changes: Value) {
+    pub fn set(&self, number: u32, changes: Value) {
         let mut applications = self.applications.lock();
         let application = applications.entry(number).or_insert(json!({
             "id": format!("application_1_{number}"), "name": format!("victim-{number}"),

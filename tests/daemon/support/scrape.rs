@@ -61,6 +61,12 @@ impl Scrape {
         sums
     }
 
+    /// Only the series of this scheduler.
+    pub fn of_scheduler(mut self, name: &str) -> Scrape {
+        self.samples.retain(|(_, labels), _| labels.get("scheduler").is_some_and(|it| it == name));
+        self
+    }
+
     /// Without the exporter's metrics about itself.
     pub fn of_schedulers(mut self) -> Scrape {
         self.samples.retain(|(name, _), _| {

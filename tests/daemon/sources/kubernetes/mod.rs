@@ -10,6 +10,7 @@ mod recordings;
 mod relisting;
 mod scale;
 mod truth;
+pub mod upgrade;
 
 use std::io;
 

@@ -14,12 +14,12 @@ use crate::sources::mock::Mock;
 use crate::sources::rig::Server;
 use crate::support::{Scrape, repo, shared};
 
-const LOG_DELAY: f64 = 0.005;
+pub const LOG_DELAY: f64 = 0.005;
 
 type Change = (usize, Value);
 
 /// All of the pods' changes, and then all of the Events'.
-fn changes(folder: &Path) -> Vec<Change> {
+pub fn changes(folder: &Path) -> Vec<Change> {
     let read = |(collection, file)| {
         let text = std::fs::read_to_string(folder.join(file)).unwrap();
         let lines = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
@@ -32,7 +32,7 @@ fn changes(folder: &Path) -> Vec<Change> {
         .collect()
 }
 
-fn play(cluster: &Cluster, changes: &[Change]) {
+pub fn play(cluster: &Cluster, changes: &[Change]) {
     for (collection, line) in changes {
         cluster.change(*collection, line["type"] == "DELETED", line["object"].clone());
     }

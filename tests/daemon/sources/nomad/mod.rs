@@ -2,7 +2,7 @@
 
 mod counting;
 mod live;
-mod recorded;
+pub mod recorded;
 mod resuming;
 
 use std::io;

@@ -31,7 +31,7 @@ fn job(row: &Value, namespace: &str, id: &str) -> String {
     format!("{}/{parent}", row[namespace].as_str().unwrap())
 }
 
-fn assert_true(scrape: &Scrape, truth: &Value) {
+pub fn assert_true(scrape: &Scrape, truth: &Value) {
     let rows = |name: &str| truth[name].as_array().unwrap().iter();
     let number = |row: &Value, field: &str| row[field].as_f64().unwrap();
     let by = |last| ["tenant", "job_name", last];
