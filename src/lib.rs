@@ -4,6 +4,7 @@
 pub mod cli;
 pub mod config;
 mod daemon;
+mod encoding;
 pub mod event;
 pub mod http;
 pub mod ingest;
@@ -17,3 +18,4 @@ pub mod state;
 pub mod store;
 pub mod telemetry;
 pub mod time;
+mod tls;

@@ -6,6 +6,8 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use subtle::ConstantTimeEq;
 
+use crate::encoding::without_bom;
+
 pub const INGEST_TOKEN_VARIABLE: &str = "SCHED_EXPORTER_INGEST_TOKEN";
 pub const READ_TOKEN_VARIABLE: &str = "SCHED_EXPORTER_READ_TOKEN";
 
@@ -32,7 +34,7 @@ impl Secret {
     }
 
     fn new(text: &str, origin: &str) -> anyhow::Result<Secret> {
-        let token = text.trim_start_matches('\u{feff}').trim();
+        let token = without_bom(text).trim();
         // Taking it for "no token" would open what the operator meant to close.
         ensure!(!token.is_empty(), "{origin} is empty");
         ensure!(!token.contains(char::is_control), "{origin} must hold one token, on one line");

@@ -1,13 +1,13 @@
 //! Who may post and who may read.
 
-use std::borrow::Cow;
 use std::net::IpAddr;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, header};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use axum::http::{HeaderMap, HeaderValue, header};
+use headers::authorization::{Basic, Credentials};
+use headers::{Authorization, HeaderMapExt};
 use tokio_rustls::TlsAcceptor;
 
 use super::{App, Reason, Refusal, tls};
@@ -78,17 +78,28 @@ impl Access {
     }
 }
 
-fn offered_token(headers: &HeaderMap) -> Option<Cow<'_, [u8]>> {
-    let (scheme, credentials) =
-        str::from_utf8(headers.get(header::AUTHORIZATION)?.as_bytes()).ok()?.split_once(' ')?;
-    if scheme.eq_ignore_ascii_case("bearer") {
-        return Some(credentials.trim().as_bytes().into());
+/// The crate's own `Bearer` takes only ASCII, and a token may be any text.
+struct Bearer(HeaderValue);
+
+impl Credentials for Bearer {
+    const SCHEME: &str = "Bearer";
+
+    fn decode(value: &HeaderValue) -> Option<Bearer> {
+        Some(Bearer(value.clone()))
     }
-    let pair = BASE64_STANDARD
-        .decode(credentials.trim())
-        .ok()
-        .filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
-    Some(pair[memchr::memchr(b':', &pair)? + 1..].to_vec().into())
+
+    fn encode(&self) -> HeaderValue {
+        self.0.clone()
+    }
+}
+
+fn offered_token(headers: &HeaderMap) -> Option<Vec<u8>> {
+    match headers.typed_get() {
+        Some(Authorization(Bearer(value))) => {
+            Some(value.as_bytes()[Bearer::SCHEME.len()..].trim_ascii().into())
+        }
+        None => Some(headers.typed_get::<Authorization<Basic>>()?.password().into()),
+    }
 }
 
 /// A proxy on this machine would otherwise make the whole network look like loopback.

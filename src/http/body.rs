@@ -9,22 +9,16 @@ use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout_at};
 
 use super::{App, Reason, Refusal};
+use crate::encoding::Compression;
 use crate::ingest::Reservation;
 
 pub const MAX_BODY_BYTES: usize = 64 << 20;
 /// Up to this size, decoding takes less time than handing the body to another thread is worth.
 const INLINE_BYTES: usize = 256 << 10;
-/// A body, and as much again for what decoding it or zstd's window takes.
+/// A body is charged twice: once for itself, and once for its decoded events or zstd's window.
 const COPIES: usize = 2;
-/// A body may fall one timeout behind this many bytes a second.
+/// In bytes a second. A body that falls a whole timeout behind this pace is refused.
 const SLOWEST_PACE: f64 = 64e3;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Encoding {
-    Plain,
-    Gzip,
-    Zstd,
-}
 
 /// Reads and inflates the body, and calls `decode` on it. The reservation covers the body by then,
 /// and `decode` grows it to cover what it builds.
@@ -34,12 +28,12 @@ pub(super) async fn decode<T: Send + 'static>(
     body: Body,
     decode: impl FnOnce(&[u8], &mut Reservation) -> Result<T, Refusal> + Send + 'static,
 ) -> Result<(T, Reservation), Refusal> {
-    let encoding = encoding(headers)?;
+    let compression = compression(headers)?;
     let mut reservation = app.budget.reservation();
     let bytes = receive(body, &mut reservation, app.timeout).await?;
-    let is_light = encoding == Encoding::Plain && bytes.len() <= INLINE_BYTES;
+    let is_light = compression == Compression::Identity && bytes.len() <= INLINE_BYTES;
     let work = move || {
-        let bytes = inflate(bytes, encoding, &mut reservation)?;
+        let bytes = inflate(bytes, compression, &mut reservation)?;
         Ok((decode(&bytes, &mut reservation)?, reservation))
     };
     if is_light {
@@ -54,15 +48,14 @@ pub(super) async fn decode<T: Send + 'static>(
     done.map_err(|_| Reason::Overloaded.because("decoding was cut short; nothing was counted"))?
 }
 
-fn encoding(headers: &HeaderMap) -> Result<Encoding, Refusal> {
-    let Some(name) = headers.get(header::CONTENT_ENCODING) else { return Ok(Encoding::Plain) };
-    match name.as_bytes().to_ascii_lowercase().as_slice() {
-        b"" | b"identity" => Ok(Encoding::Plain),
-        b"gzip" | b"x-gzip" => Ok(Encoding::Gzip),
-        b"zstd" => Ok(Encoding::Zstd),
-        _ => Err(Reason::UnknownEncoding
-            .because(format_args!("Content-Encoding is {name:?}; it may be gzip or zstd"))),
-    }
+fn compression(headers: &HeaderMap) -> Result<Compression, Refusal> {
+    let Some(name) = headers.get(header::CONTENT_ENCODING) else {
+        return Ok(Compression::Identity);
+    };
+    name.to_str().ok().and_then(|name| name.parse().ok()).ok_or_else(|| {
+        Reason::UnknownEncoding
+            .because(format_args!("Content-Encoding is {name:?}; it may be gzip or zstd"))
+    })
 }
 
 fn within_limit(bytes: usize, when: &str) -> Result<usize, Refusal> {
@@ -73,8 +66,8 @@ fn within_limit(bytes: usize, when: &str) -> Result<usize, Refusal> {
     }
 }
 
-/// Growing copies, and for a moment takes twice the memory. So a buffer that turns out to be large
-/// gets room for the limit at once.
+/// A `Vec` that grows is copied, and for a moment takes twice the memory. So a buffer that turns
+/// out to be large gets room for the largest body at once.
 fn stop_doubling(bytes: &mut Vec<u8>) {
     if bytes.len() > 4 << 20 {
         let _ = bytes.try_reserve_exact((MAX_BODY_BYTES + (1 << 20)).saturating_sub(bytes.len()));
@@ -103,7 +96,7 @@ async fn receive(
             Reason::BadBody.because(format_args!("the body was cut short: {error}"))
         })?;
         let data = frame.into_data().unwrap_or_default();
-        reservation.grow_while_arriving(COPIES * within_limit(bytes.len() + data.len(), "")?)?;
+        reservation.grow_to(COPIES * within_limit(bytes.len() + data.len(), "")?)?;
         bytes.extend_from_slice(&data);
         if announced == 0 {
             stop_doubling(&mut bytes);
@@ -116,25 +109,20 @@ async fn receive(
 
 fn inflate(
     packed: Vec<u8>,
-    encoding: Encoding,
+    compression: Compression,
     reservation: &mut Reservation,
 ) -> Result<Vec<u8>, Refusal> {
     const STEP: usize = 256 << 10;
-    let broken = |name| {
-        move |error: io::Error| {
-            Reason::BadBody.because(format_args!("the body is not valid {name}: {error}"))
-        }
+    if compression == Compression::Identity {
+        return Ok(packed);
+    }
+    let broken = |error: io::Error| {
+        Reason::BadBody.because(format_args!("the body is not valid {compression}: {error}"))
     };
-    let (name, mut reader): (_, Box<dyn Read>) = match encoding {
-        Encoding::Plain => return Ok(packed),
-        Encoding::Gzip => ("gzip", Box::new(flate2::bufread::MultiGzDecoder::new(&packed[..]))),
-        Encoding::Zstd => {
-            ("zstd", Box::new(zstd::Decoder::with_buffer(&packed[..]).map_err(broken("zstd"))?))
-        }
-    };
+    let mut reader = compression.inflate(&packed[..]).map_err(broken)?;
     reservation.shrink_to(packed.len());
     let mut bytes = Vec::with_capacity(STEP.min(16 * packed.len()));
-    while reader.by_ref().take(STEP as u64).read_to_end(&mut bytes).map_err(broken(name))? > 0 {
+    while reader.by_ref().take(STEP as u64).read_to_end(&mut bytes).map_err(broken)? > 0 {
         reservation
             .grow_to(packed.len() + COPIES * within_limit(bytes.len(), " once inflated")?)?;
         stop_doubling(&mut bytes);

@@ -1,58 +1,175 @@
-//! The open connections. At their limit the stalest makes way, so idle ones shut no one out.
+//! The open connections and what each is doing. When places or reply memory run short, those that
+//! do nothing with theirs are closed.
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::task::{AbortHandle, Id, JoinError, JoinSet};
+use rustix::process::{Resource, getrlimit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
 
 pub(super) const MAX_CONNECTIONS: usize = 4096;
-/// A connection that has had a request this lately is in use, and a new one waits instead.
-const IN_USE: Duration = Duration::from_secs(1);
+/// File descriptors that connections leave to the store, the history and the sources.
+const RESERVED_FILES: usize = 256;
+/// A connection is never closed to make way until it has made no progress for this long.
+const GRACE: Duration = Duration::from_secs(1);
+/// So much traffic counts as progress. A client that trickles single bytes makes none.
+const PROGRESS_BYTES: usize = 16 << 10;
 
-/// When a connection was accepted, or last began a request.
-pub(super) type LastUse = Arc<Mutex<Instant>>;
-
-#[derive(Default)]
 pub(super) struct Connections {
-    tasks: JoinSet<()>,
-    open: HashMap<Id, (AbortHandle, LastUse)>,
+    limit: usize,
+    places: Arc<Semaphore>,
+    open: Mutex<HashMap<u64, Arc<Activity>>>,
+    next_id: AtomicU64,
+}
+
+/// What one connection is doing.
+pub(super) struct Activity {
+    last_progress: Mutex<Instant>,
+    traffic: AtomicUsize,
+    /// The number of [`Hold`]s. A connection with none is idle.
+    holds: AtomicUsize,
+    reply_bytes: AtomicUsize,
+    closing: CancellationToken,
+}
+
+/// Marks a connection as busy with a request, or with so many bytes of a reply.
+pub(super) struct Hold {
+    activity: Arc<Activity>,
+    reply_bytes: usize,
+}
+
+/// A connection's place, which it gives up when this is dropped.
+pub(super) struct Admitted {
+    pub activity: Arc<Activity>,
+    connections: Arc<Connections>,
+    id: u64,
+    _place: OwnedSemaphorePermit,
 }
 
 impl Connections {
-    pub async fn add<F: Future<Output = ()> + Send + 'static>(
-        &mut self,
-        serve: impl FnOnce(LastUse) -> F,
-    ) {
-        while let Some(ended) = self.tasks.try_join_next_with_id() {
-            self.forget(ended);
+    pub fn new() -> Arc<Connections> {
+        let files = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |files| files as usize);
+        let limit = MAX_CONNECTIONS.min(files - RESERVED_FILES.min(files / 2));
+        if limit < MAX_CONNECTIONS {
+            tracing::info!(files, limit, "the limit on open files lowers the limit on connections");
         }
-        while self.open.len() >= MAX_CONNECTIONS {
-            let stalest = self
-                .open
-                .values()
-                .map(|(task, used)| (task, *used.lock()))
-                .min_by_key(|(_, used)| *used);
-            if let Some((task, _)) = stalest.filter(|(_, used)| used.elapsed() > IN_USE) {
-                task.abort();
-            }
-            if let Ok(Some(ended)) =
-                tokio::time::timeout(IN_USE / 10, self.tasks.join_next_with_id()).await
-            {
-                self.forget(ended);
-            }
-        }
-        let last_use = Arc::new(Mutex::new(Instant::now()));
-        let task = self.tasks.spawn(serve(last_use.clone()));
-        self.open.insert(task.id(), (task, last_use));
+        let places = Arc::new(Semaphore::new(limit));
+        Arc::new(Connections { limit, places, open: Mutex::default(), next_id: AtomicU64::new(0) })
     }
 
-    fn forget(&mut self, ended: Result<(Id, ()), JoinError>) {
-        self.open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+    /// Waits for a place, and closes another connection if there is none.
+    pub async fn admit(self: &Arc<Self>) -> Admitted {
+        let place = loop {
+            if self.places.available_permits() == 0 {
+                self.close_least_useful();
+            }
+            let place = self.places.clone().acquire_owned();
+            if let Ok(Ok(place)) = tokio::time::timeout(GRACE / 10, place).await {
+                break place;
+            }
+        };
+        let activity = Arc::new(Activity {
+            last_progress: Mutex::new(Instant::now()),
+            traffic: AtomicUsize::new(0),
+            holds: AtomicUsize::new(0),
+            reply_bytes: AtomicUsize::new(0),
+            closing: CancellationToken::new(),
+        });
+        let id = self.next_id.fetch_add(1, Relaxed);
+        self.open.lock().insert(id, activity.clone());
+        Admitted { activity, connections: self.clone(), id, _place: place }
     }
 
-    pub async fn wait_for_all(mut self) {
-        while self.tasks.join_next().await.is_some() {}
+    /// That is the one that has been idle longest. A request that has stalled is cut only if
+    /// requests take most of the places, so no number of idle connections can cut an upload.
+    fn close_least_useful(&self) {
+        let (open, now) = (self.open.lock(), Instant::now());
+        let is_mostly_busy = 2 * open.values().filter(|one| one.is_busy()).count() > self.limit;
+        let candidates = open.values().filter(|one| is_mostly_busy || !one.is_busy());
+        let stale = candidates.filter_map(|one| Some((one, one.stalled_since(now)?)));
+        if let Some((one, _)) = stale.min_by_key(|(one, since)| (one.is_busy(), *since)) {
+            one.closing.cancel();
+        }
+    }
+
+    /// Closes clients that have stopped reading, until unread replies take less than `limit`
+    /// bytes. Returns whether they now do.
+    pub fn make_room_for_reply(&self, limit: usize) -> bool {
+        let (open, now) = (self.open.lock(), Instant::now());
+        let holders: Vec<_> = (open.values().map(|one| (one, one.reply_bytes.load(Relaxed))))
+            .filter(|(one, bytes)| *bytes > 0 && !one.closing.is_cancelled())
+            .collect();
+        let mut held: usize = holders.iter().map(|(_, bytes)| bytes).sum();
+        let mut stalled: Vec<_> = (holders.into_iter())
+            .filter_map(|(one, bytes)| Some((one.stalled_since(now)?, one, bytes)))
+            .collect();
+        stalled.sort_by_key(|(since, ..)| *since);
+        for (_, one, bytes) in stalled {
+            if held >= limit {
+                one.closing.cancel();
+                held -= bytes;
+            }
+        }
+        held < limit
+    }
+
+    pub async fn wait_for_all(&self) {
+        let _ = self.places.acquire_many(self.limit as u32).await;
+    }
+}
+
+impl Activity {
+    pub fn hold(self: &Arc<Self>, reply_bytes: usize) -> Hold {
+        self.note_progress();
+        self.holds.fetch_add(1, Relaxed);
+        self.reply_bytes.fetch_add(reply_bytes, Relaxed);
+        Hold { activity: self.clone(), reply_bytes }
+    }
+
+    /// Bytes were read or written.
+    #[inline]
+    pub fn note_traffic(&self, bytes: usize) {
+        if self.traffic.fetch_add(bytes, Relaxed) + bytes >= PROGRESS_BYTES {
+            self.traffic.store(0, Relaxed);
+            self.note_progress();
+        }
+    }
+
+    fn note_progress(&self) {
+        *self.last_progress.lock() = Instant::now();
+    }
+
+    fn is_busy(&self) -> bool {
+        self.holds.load(Relaxed) > 0
+    }
+
+    /// Its last progress, if that is longer ago than the grace period.
+    fn stalled_since(&self, now: Instant) -> Option<Instant> {
+        Some(*self.last_progress.lock()).filter(|last| now.duration_since(*last) > GRACE)
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.activity.note_progress();
+        self.activity.holds.fetch_sub(1, Relaxed);
+        self.activity.reply_bytes.fetch_sub(self.reply_bytes, Relaxed);
+    }
+}
+
+impl Admitted {
+    /// Serves the connection. Returns `None` if it was closed to make way.
+    pub async fn run<T>(self, serve: impl Future<Output = T>) -> Option<T> {
+        self.activity.closing.run_until_cancelled(serve).await
+    }
+}
+
+impl Drop for Admitted {
+    fn drop(&mut self) {
+        self.connections.open.lock().remove(&self.id);
     }
 }

@@ -5,6 +5,7 @@ mod body;
 mod connections;
 mod events;
 mod refusal;
+mod replies;
 mod reports;
 mod schedulers;
 mod scrape;
@@ -19,6 +20,7 @@ use axum::extract::State;
 use axum::http::{Method, Uri};
 use axum::routing::{get, post};
 use parking_lot::RwLock;
+use strum::VariantArray;
 use tokio::sync::Semaphore;
 
 pub use access::Access;
@@ -60,24 +62,24 @@ async fn ready(State(app): State<App>) -> (axum::http::StatusCode, &'static str)
 }
 
 #[derive(Clone)]
-pub struct App(Arc<Parts>);
+pub struct App(Arc<AppState>);
 
-pub struct Parts {
+pub struct AppState {
     pub ingest: Ingest,
     access: RwLock<Arc<Access>>,
-    /// For idle connections, stalled senders and stalled readers.
+    /// How long a connection may stay idle, or a sender or a reader may stall.
     timeout: Duration,
     budget: Budget,
-    /// One for each core, for bodies that are too much work for a connection's own thread.
+    /// A permit for each core. A large or compressed body takes one, and is decoded on a thread.
     decoders: Arc<Semaphore>,
     scrape_buffers: Arc<Semaphore>,
     api_metrics: Arc<SourceMetrics>,
 }
 
 impl std::ops::Deref for App {
-    type Target = Parts;
+    type Target = AppState;
 
-    fn deref(&self) -> &Parts {
+    fn deref(&self) -> &AppState {
         &self.0
     }
 }
@@ -85,10 +87,10 @@ impl std::ops::Deref for App {
 impl App {
     pub fn new(ingest: Ingest, access: Access, timeout: Duration) -> App {
         // They start at 0, so that increase() sees the first refusal.
-        for reason in Reason::ALL {
+        for reason in Reason::VARIANTS {
             ingest.telemetry.refused_requests.with_label_values(&[reason.name()]);
         }
-        App(Arc::new(Parts {
+        App(Arc::new(AppState {
             api_metrics: ingest.source_metrics("api"),
             ingest,
             access: RwLock::new(Arc::new(access)),

@@ -7,39 +7,22 @@ use serde_json::json;
 
 use crate::ingest::{NotCounted, Shortage};
 
-macro_rules! reasons {
-    ($($reason:ident $name:literal $status:ident,)*) => {
-        /// The `reason` of `sched_exporter_refused_requests_total`.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub(super) enum Reason { $($reason,)* }
-
-        impl Reason {
-            pub const ALL: &[Reason] = &[$(Reason::$reason,)*];
-
-            pub fn name(self) -> &'static str {
-                match self { $(Reason::$reason => $name,)* }
-            }
-
-            fn status(self) -> StatusCode {
-                match self { $(Reason::$reason => StatusCode::$status,)* }
-            }
-        }
-    };
-}
-
-reasons! {
-    BadBody "bad_body" BAD_REQUEST,
-    BadParameter "bad_parameter" BAD_REQUEST,
-    BadToken "bad_token" UNAUTHORIZED,
-    Forbidden "forbidden" FORBIDDEN,
-    NotFound "not_found" NOT_FOUND,
-    WrongMethod "wrong_method" METHOD_NOT_ALLOWED,
-    TooSlow "too_slow" REQUEST_TIMEOUT,
-    TooLarge "too_large" PAYLOAD_TOO_LARGE,
-    UnknownEncoding "unknown_encoding" UNSUPPORTED_MEDIA_TYPE,
-    KeyReused "key_reused" UNPROCESSABLE_ENTITY,
-    Overloaded "overloaded" SERVICE_UNAVAILABLE,
-    StoreFailed "store_failed" SERVICE_UNAVAILABLE,
+/// The `reason` of `sched_exporter_refused_requests_total`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum Reason {
+    BadBody,
+    BadParameter,
+    BadToken,
+    Forbidden,
+    NotFound,
+    WrongMethod,
+    TooSlow,
+    TooLarge,
+    UnknownEncoding,
+    KeyReused,
+    Overloaded,
+    StoreFailed,
 }
 
 #[derive(Debug)]
@@ -49,6 +32,25 @@ pub(super) struct Refusal {
 }
 
 impl Reason {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    fn status(self) -> StatusCode {
+        match self {
+            Reason::BadBody | Reason::BadParameter => StatusCode::BAD_REQUEST,
+            Reason::BadToken => StatusCode::UNAUTHORIZED,
+            Reason::Forbidden => StatusCode::FORBIDDEN,
+            Reason::NotFound => StatusCode::NOT_FOUND,
+            Reason::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
+            Reason::TooSlow => StatusCode::REQUEST_TIMEOUT,
+            Reason::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Reason::UnknownEncoding => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            Reason::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
+            Reason::Overloaded | Reason::StoreFailed => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+
     pub fn because(self, message: impl ToString) -> Refusal {
         Refusal { reason: self, message: message.to_string() }
     }

@@ -3,7 +3,8 @@
 use std::convert::Infallible;
 use std::io;
 use std::pin::pin;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use hyper::Request;
@@ -14,16 +15,21 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::timeout;
 use tokio_io_timeout::TimeoutStream;
+use tokio_util::io::{InspectReader, InspectWriter};
 use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
 use super::access::Peer;
-use super::connections::{Connections, LastUse, MAX_CONNECTIONS};
-use super::{App, Reason};
+use super::connections::{Activity, Connections, MAX_CONNECTIONS};
+use super::{App, Reason, replies};
 use crate::config::ListenAddress;
 
 /// What one connection may buffer each way, and so the most that a request's head may take.
 const BUFFER_BYTES: usize = 64 << 10;
+/// What the kernel may hold of a reply that the client is not taking. By default it is megabytes,
+/// which count against a container's limit on memory.
+#[cfg(target_os = "linux")]
+const UNSENT_BYTES: u32 = 128 << 10;
 /// How long a closing connection waits for more of a body that was refused unread.
 const LINGER: Duration = Duration::from_millis(500);
 
@@ -33,6 +39,8 @@ pub fn listen(address: &ListenAddress) -> io::Result<TcpListener> {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() };
         let listener = socket.and_then(|socket| {
             socket.set_reuseaddr(true)?;
+            #[cfg(target_os = "linux")]
+            socket2::SockRef::from(&socket).set_tcp_notsent_lowat(UNSENT_BYTES)?;
             socket.bind(address)?;
             socket.listen(MAX_CONNECTIONS as u32)
         });
@@ -47,20 +55,24 @@ pub fn listen(address: &ListenAddress) -> io::Result<TcpListener> {
 
 /// Returns once `stopping` is cancelled and the requests in flight have been answered.
 pub async fn serve(listener: TcpListener, app: App, stopping: CancellationToken) {
-    let (router, mut connections) = (super::router(app.clone()), Connections::default());
+    let (router, connections) = (super::router(app.clone()), Connections::new());
     while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((stream, address)) => {
-                let (app, router, stopping) = (app.clone(), router.clone(), stopping.child_token());
-                let serve = async move |last_use| {
+                let admitted = connections.admit().await;
+                let connection = Connection {
+                    app: app.clone(),
+                    router: router.clone(),
+                    stopping: stopping.child_token(),
+                    connections: connections.clone(),
+                    activity: admitted.activity.clone(),
+                };
+                tokio::spawn(async move {
                     let peer = Peer { address: address.ip(), has_certificate: false };
-                    if let Err(error) =
-                        (Connection { app, router, stopping, last_use }).serve(stream, peer).await
-                    {
+                    if let Some(Err(error)) = admitted.run(connection.serve(stream, peer)).await {
                         tracing::debug!(%address, %error, "a connection failed");
                     }
-                };
-                connections.add(serve).await;
+                });
             }
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
@@ -76,7 +88,8 @@ struct Connection {
     app: App,
     router: Router,
     stopping: CancellationToken,
-    last_use: LastUse,
+    connections: Arc<Connections>,
+    activity: Arc<Activity>,
 }
 
 impl Connection {
@@ -84,6 +97,8 @@ impl Connection {
         stream.set_nodelay(true)?;
         let mut stream = pin!(TimeoutStream::new(stream));
         stream.as_mut().set_write_timeout_pinned(Some(self.app.timeout));
+        let note = |bytes: &[u8]| self.activity.note_traffic(bytes.len());
+        let stream = InspectWriter::new(InspectReader::new(stream, note), note);
         let Some(tls) = self.app.access().tls.clone() else {
             return self.requests(stream, peer).await;
         };
@@ -106,11 +121,13 @@ impl Connection {
         peer: Peer,
     ) -> io::Result<()> {
         let service = hyper::service::service_fn(|mut request: Request<Incoming>| {
-            *self.last_use.lock() = Instant::now();
+            let (busy, method) = (self.activity.hold(0), request.method().clone());
             request.extensions_mut().insert(peer);
             let response = self.router.clone().call(request);
-            Box::pin(async {
+            Box::pin(async move {
                 let Ok(response) = response.await;
+                let response = replies::meter(response, &method, &self.activity, &self.connections);
+                drop(busy);
                 if let Some(reason) = response.extensions().get::<Reason>() {
                     self.app
                         .ingest
@@ -126,7 +143,9 @@ impl Connection {
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new())
                 .header_read_timeout(self.app.timeout)
-                .max_buf_size(BUFFER_BYTES);
+                .max_buf_size(BUFFER_BYTES)
+                // Otherwise hyper may copy a reply, and the copy would not be metered.
+                .writev(true);
             let mut connection =
                 pin!(http.half_close(true).serve_connection(TokioIo::new(&mut stream), service));
             match self.stopping.run_until_cancelled(connection.as_mut()).await {

@@ -1,16 +1,14 @@
 //! The server's side of TLS, from its PEM files.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use anyhow::Context;
 use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
 use crate::config::Web;
+use crate::tls::{certificates, private_key};
 
 pub(super) fn acceptor(web: &Web) -> anyhow::Result<Option<TlsAcceptor>> {
     let Some((cert_file, key_file)) = web.tls_cert_file.as_ref().zip(web.tls_key_file.as_ref())
@@ -33,23 +31,13 @@ pub(super) fn acceptor(web: &Web) -> anyhow::Result<Option<TlsAcceptor>> {
         }
         None => WebPkiClientVerifier::no_client_auth(),
     };
-    let key = PrivateKeyDer::from_pem_file(key_file)
-        .with_context(|| format!("cannot read a PEM private key from {}", key_file.display()))?;
     let mut config = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?
         .with_client_cert_verifier(clients)
-        .with_single_cert(certificates(cert_file)?, key)
+        .with_single_cert(certificates(cert_file)?, private_key(key_file)?)
         .with_context(|| {
             format!("cannot use {} with the key {}", cert_file.display(), key_file.display())
         })?;
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     Ok(Some(Arc::new(config).into()))
-}
-
-fn certificates(file: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let chain: Vec<_> = CertificateDer::pem_file_iter(file)
-        .and_then(Iterator::collect)
-        .with_context(|| format!("cannot read PEM certificates from {}", file.display()))?;
-    ensure!(!chain.is_empty(), "{} holds no PEM certificate", file.display());
-    Ok(chain)
 }

@@ -1,21 +1,21 @@
 //! The HTTP client of the Nomad and YARN sources.
 
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use futures_util::{StreamExt, TryStreamExt};
 use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue, LOCATION};
-use reqwest::{Certificate, ClientBuilder, Identity, Response, StatusCode, Url, redirect};
+use reqwest::{ClientBuilder, Response, StatusCode, Url};
 
 use super::body::{self, Body};
 use crate::config::Secret;
 use crate::config::source::Server;
+use crate::tls::{self, ClientFiles};
 
 /// The most of a reply, or of one line of a stream, that is held in memory.
 pub const MAX_BYTES: usize = 128 << 20;
 const MAX_REDIRECTS: usize = 5;
-/// Three of Nomad's heartbeats.
+/// Nomad sends a heartbeat every 30 s, so a stream that is silent for this long is dead.
 const LONGEST_SILENCE: Duration = Duration::from_secs(90);
 
 /// Where a token is looked for, and how it is sent.
@@ -84,7 +84,7 @@ impl<'a> Client<'a> {
     /// The query is set on each hop, since older YARN drops it from a redirect.
     async fn send(&self, url: &Url, query: &[(&str, &str)]) -> anyhow::Result<Response> {
         let known = self.urls.iter().find(|known| known.origin() == url.origin());
-        // A known URL brings its name, password and own parameters.
+        // A configured URL brings along its user name, password and query.
         let mut target = known.map_or_else(|| origin(url).parse(), |known| Ok(known.clone()))?;
         target.set_path(url.path());
         let mut request = self.http.get(target).query(query).header(ACCEPT, "application/json");
@@ -94,7 +94,7 @@ impl<'a> Client<'a> {
         request.send().await.map_err(without_url)
     }
 
-    /// Returns once the token is another than it is now.
+    /// Completes when the token has changed.
     pub fn token_change(&self) -> impl Future<Output = ()> {
         let now = self.token_header().unwrap_or_default();
         async move {
@@ -140,44 +140,12 @@ pub fn check_files(server: &Server) -> anyhow::Result<()> {
 }
 
 fn builder(server: &Server) -> anyhow::Result<ClientBuilder> {
-    let mut builder = reqwest::Client::builder()
-        .user_agent(concat!("sched-exporter/", env!("CARGO_PKG_VERSION")))
-        .no_proxy()
-        .redirect(redirect::Policy::none())
-        .connect_timeout(Duration::from_secs(10))
-        .read_timeout(LONGEST_SILENCE);
-    if let Some(path) = &server.ca_file {
-        builder = builder.tls_certs_only(authorities(path)?);
-    } else if server.urls.iter().all(|url| url.scheme() == "http") {
-        // Plain HTTP must work on a system that has no authorities at all.
-        builder = builder.tls_certs_only([]);
-    }
-    if let (Some(cert), Some(key)) = (&server.cert_file, &server.key_file) {
-        let identity = Identity::from_pem(&[read(cert)?, read(key)?].join(&b'\n'));
-        builder = builder.identity(identity.with_context(|| {
-            format!("cannot use {} with the key {}", cert.display(), key.display())
-        })?);
-    }
-    Ok(builder)
-}
-
-fn authorities(path: &Path) -> anyhow::Result<Vec<Certificate>> {
-    let files = match path.read_dir() {
-        Ok(folder) => folder.flatten().map(|it| it.path()).filter(|it| it.is_file()).collect(),
-        Err(_) => vec![path.to_owned()],
+    let files = ClientFiles {
+        authorities: server.ca_file.as_deref(),
+        identity: server.cert_file.as_deref().zip(server.key_file.as_deref()),
     };
-    let mut found = Vec::new();
-    for file in files {
-        let bundle = Certificate::from_pem_bundle(&read(&file)?);
-        found.extend(bundle.with_context(|| format!("bad certificate in {}", file.display()))?);
-    }
-    ensure!(!found.is_empty(), "{} holds no PEM certificate", path.display());
-    Ok(found)
-}
-
-fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
-    let pem = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    Ok(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem).to_vec())
+    let builder = tls::client(files, server.urls.iter().any(|url| url.scheme() == "https"))?;
+    Ok(builder.no_proxy().connect_timeout(Duration::from_secs(10)).read_timeout(LONGEST_SILENCE))
 }
 
 /// Scheme, host and port: the part of a URL that holds no credentials.

@@ -47,7 +47,7 @@ impl Unreadable {
 
     /// Parses JSON, with or without a byte-order mark.
     pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Unreadable> {
-        serde_json::from_str(json.trim_start_matches('\u{feff}'))
+        serde_json::from_str(crate::encoding::without_bom(json))
             .map_err(|error| Unreadable::json(&error))
     }
 }

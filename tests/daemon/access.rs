@@ -64,6 +64,14 @@ fn each_token_opens_its_own_routes_as_bearer_or_basic_and_is_never_logged() {
 }
 
 #[test]
+fn a_token_may_be_any_text_and_its_scheme_in_any_case() {
+    let daemon = Setup::new().env("SCHED_EXPORTER_READ_TOKEN", "öppna dig").start();
+    let request = || daemon.get_request("/metrics");
+    assert_eq!(status(request().header("Authorization", "bearer  öppna dig".as_bytes())), 200);
+    assert_eq!(status(request().basic_auth("", Some("öppna dig"))), 200);
+}
+
+#[test]
 fn an_empty_token_stops_the_start_and_help_shows_none() {
     assert_contains(
         &Setup::new().env("SCHED_EXPORTER_READ_TOKEN", " ").refusal(),

@@ -15,7 +15,7 @@ fn sigterm_finishes_the_request_in_flight_and_drops_idle_connections() {
     let body = validation("j").to_string();
     let [_idle, mut sender] = [(); 2].map(|()| TcpStream::connect(daemon.address()).unwrap());
     let head = format!(
-        "POST /api/v1/events HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\nContent-Length: {}\r\n\r\n",
+        "POST /api/v1/events HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: {}\r\n\r\n",
         body.len()
     );
     sender.write_all(head.as_bytes()).unwrap();

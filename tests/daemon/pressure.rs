@@ -2,12 +2,15 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde_json::json;
 
-use crate::support::events::{VALIDATIONS, lines, validation};
+use crate::support::events::{VALIDATIONS, gzip, lines, validation};
 use crate::support::{Daemon, Setup, assert_contains, wait_until};
 
 const MIB: usize = 1 << 20;
@@ -24,7 +27,7 @@ fn start_post(daemon: &Daemon, headers: &str, length: usize) -> TcpStream {
     connect(
         daemon,
         &format!(
-            "POST /api/v1/events HTTP/1.1\r\nHost: x\r\nConnection: close\r\n{headers}Content-Length: {length}\r\n\r\n"
+            "POST /api/v1/events HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{headers}Content-Length: {length}\r\n\r\n"
         ),
     )
 }
@@ -82,7 +85,7 @@ fn senders_that_stall_with_all_the_memory_that_they_can_get_leave_room_for_small
 fn a_scraper_that_stops_reading_is_dropped_and_holds_up_nothing() {
     let daemon = Setup::new().flag("--web.timeout", "2s").flag("--log.level", "debug").start();
     daemon.count(lines((0..40_000).map(|job| validation(format!("{job:0>400}")))));
-    let mut stalled = connect(&daemon, "GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n");
+    let mut stalled = connect(&daemon, "GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n");
     stalled.read_exact(&mut [0; 100]).unwrap();
     assert_eq!(daemon.count(validation("new")), 1);
     daemon.wait_for_log("error writing a body");
@@ -96,7 +99,7 @@ fn many_scrapers_that_stop_reading_do_not_shut_out_the_next() {
     let daemon = Daemon::start();
     daemon.count(lines((0..40_000).map(|job| validation(format!("{job:0>200}")))));
     let _stalled = [(); 70].map(|()| {
-        let mut stream = connect(&daemon, "GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n");
+        let mut stream = connect(&daemon, "GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n");
         stream.read_exact(&mut [0; 100]).unwrap();
         stream
     });
@@ -104,14 +107,141 @@ fn many_scrapers_that_stop_reading_do_not_shut_out_the_next() {
 }
 
 #[test]
-#[ignore = "needs to open more than 4,096 files"]
-fn at_the_limit_an_idle_connection_makes_way_for_a_new_one() {
+fn clients_that_do_not_read_their_reports_neither_fill_memory_nor_shut_out_a_reader() {
+    const REPORT: &str = "/api/v1/preemptions?limit=1000";
+    let (daemon, name) = (Daemon::start(), "n".repeat(500));
+    let victim = json!({"tenant": name, "job": name, "task": name, "tier": name});
+    daemon.count(lines(vec![json!({"type": "preemption", "victims": [victim]}); 1000]));
+    let size = daemon.get(REPORT).expect(200).text.len();
+    assert!(size > 2_000_000, "{size}");
+    let before = daemon.peak_memory();
+
+    let request = format!("GET {REPORT} HTTP/1.1\r\nHost: localhost\r\n\r\n");
+    let stalled = [(); 80].map(|()| connect(&daemon, &request));
+    for stream in &stalled {
+        stream.peek(&mut [0]).ok();
+    }
+    assert_eq!(daemon.count(validation("j")), 1);
+    assert_eq!(daemon.scrape().sum(VALIDATIONS), 1.0);
+    wait_until("a reader to be served", || daemon.get(REPORT).status == 200);
+    let growth = daemon.peak_memory() - before;
+    assert!(growth < 100_000_000, "it grew by {growth} bytes for replies of {size}");
+}
+
+#[test]
+fn large_gzip_bodies_leave_room_for_a_small_post() {
+    let (daemon, is_done) = (Daemon::start(), AtomicBool::new(false));
+    let large = gzip(format!("{}{}", validation("large"), " ".repeat(1_000_000)));
+    let large = [large, gzip(" ".repeat(1_000_000)).repeat(59)].concat();
+    let post_large = || post_whole(&daemon, "Content-Encoding: gzip\r\n", &large);
+    thread::scope(|scope| {
+        let small = scope.spawn(|| {
+            let posts = std::iter::repeat_with(|| daemon.post(validation("small")).status);
+            posts.take_while(|_| !is_done.load(Relaxed)).collect::<Vec<_>>()
+        });
+        let senders = [(); 3].map(|()| scope.spawn(|| [(); 2].map(|()| post_large())));
+        let replies = senders.map(|sender| sender.join());
+        is_done.store(true, Relaxed);
+        let statuses = small.join().unwrap();
+        assert!(!statuses.is_empty() && statuses.iter().all(|status| *status == 200));
+        let mut replies = replies.into_iter().flat_map(Result::unwrap);
+        assert!(replies.any(|reply| reply.starts_with("HTTP/1.1 200")), "no large one got through");
+    });
+}
+
+/// Opens so many idle connections in the middle of an upload, and returns them.
+fn crowd_an_upload(daemon: &Daemon, idle: usize) -> Vec<TcpStream> {
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
-    let daemon = Setup::new().flag("--web.timeout", "1h").start();
-    let mut idle: Vec<_> = (0..4200).map(|_| connect(&daemon, "")).collect();
+    let body = lines((0..100).map(validation));
+    let mut upload = start_post(daemon, "", body.len());
+    upload.write_all(&body.as_bytes()[..100]).unwrap();
+    wait_until("the upload to begin", || daemon.scrape().sum(HELD_BYTES) > 0.0);
+
+    let mut idle: Vec<_> = (0..idle).map(|_| connect(daemon, "")).collect();
+    assert_contains(&post_whole(daemon, "", body.as_bytes()), "HTTP/1.1 200");
+    assert_eq!(idle[0].read(&mut [0]).unwrap(), 0, "the oldest idle connection is closed");
+    upload.write_all(&body.as_bytes()[100..]).unwrap();
+    assert_contains(&std::io::read_to_string(upload).unwrap(), r#""accepted":100"#);
+    idle
+}
+
+#[test]
+#[ignore = "needs to open more than 4,096 files"]
+fn at_the_limit_idle_connections_make_way_and_an_upload_goes_on() {
+    crowd_an_upload(&Daemon::start(), 4100);
+}
+
+fn start_with_files(files: usize) -> Daemon {
+    let (setup, mut command) = (Setup::new(), Command::new("sh"));
+    let inner = setup.command();
+    command.args(["-c", &format!(r#"ulimit -n {files} && exec "$@""#), "-"]).env_clear();
+    command.arg(inner.get_program()).args(inner.get_args()).current_dir(setup.folder());
+    setup.try_start_with(command).unwrap()
+}
+
+#[test]
+#[ignore = "needs to open more than 1,024 files"]
+fn under_a_low_limit_on_files_idle_connections_leave_some_for_the_store() {
+    let daemon = start_with_files(1024);
+    let _idle = crowd_an_upload(&daemon, 1100);
+    let open = std::fs::read_dir(format!("/proc/{}/fd", daemon.pid())).unwrap().count();
+    assert!(open < 1024 - 200, "{open} files are open");
+    let report = "GET /api/v1/preemptions HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n";
+    assert_contains(&std::io::read_to_string(connect(&daemon, report)).unwrap(), "HTTP/1.1 200");
+    assert!(!daemon.log().contains("cannot accept"), "{}", daemon.log());
+}
+
+#[test]
+fn when_stalled_senders_take_every_place_one_makes_way() {
+    let daemon = start_with_files(128);
+    let mut stalled: Vec<_> = (0..100).map(|_| start_post(&daemon, "", 1000)).collect();
     assert_eq!(daemon.count(validation("j")), 1);
-    assert_eq!(idle[0].read(&mut [0]).unwrap(), 0);
+    let is_cut = |stream: &mut TcpStream| {
+        stream.set_nonblocking(true).unwrap();
+        matches!(stream.read(&mut [0]), Ok(0))
+    };
+    assert!(stalled.iter_mut().any(is_cut), "the post had to wait for their timeout");
+}
+
+#[test]
+#[ignore = "posts gigabytes"]
+fn sixteen_senders_of_large_bodies_stay_within_the_stated_memory_on_a_full_store() {
+    /// Filling the memories of idempotency keys and of sources' ids would take two million posts
+    /// each, so their size is allowed for instead.
+    const UNFILLED_BYTES: u64 = 2 * 50_000_000;
+    let event = |id: usize| {
+        let names = format!(r#""tenant":"{:0>240}","job":"{:0>240}""#, id % 20, id % 100_000);
+        let victim = format!(r#"{{{names},"resources":{{"gpu":1}},"runtime_seconds":9}}"#);
+        format!(r#"{{"type":"preemption","id":"{id:0>240}",{names},"victims":[{victim}]}}"#)
+    };
+    let daemon = Daemon::start();
+    for batch in 0..20 {
+        let ids = batch * 100_000..(batch + 1) * 100_000;
+        daemon.count(lines(ids.map(|id| {
+            format!(r#"{{"type":"slot_validation","id":{id},"job":"j","outcome":"failed"}}"#)
+        })));
+        daemon.count(lines((batch * 5000..(batch + 1) * 5000).map(event)));
+    }
+    assert!(daemon.scrape().sum("sched_exporter_overflow_events_total") > 0.0);
+    println!("peak memory when full: {} MB", daemon.peak_memory() / 1_000_000);
+
+    let events = 60_000_000 / event(0).len();
+    let send = |sender: usize| {
+        let body = lines((sender * events..(sender + 1) * events).map(|n| event(100_000 + n)));
+        for _ in 0..600 {
+            let reply = post_whole(&daemon, "", body.as_bytes());
+            if reply.starts_with("HTTP/1.1 200") {
+                return assert_contains(&reply, &format!(r#""accepted":{events},"#));
+            }
+            assert_contains(&reply, "HTTP/1.1 503");
+            thread::sleep(Duration::from_secs(1));
+        }
+        panic!("sender {sender} never got through");
+    };
+    thread::scope(|scope| (0..16).for_each(|sender| _ = scope.spawn(move || send(sender))));
+    println!("peak memory: {} MB", daemon.peak_memory() / 1_000_000);
+    assert!(daemon.peak_memory() + UNFILLED_BYTES < 512_000_000);
 }
 
 #[test]

@@ -102,7 +102,7 @@ fn read_values<'de>(text: &'de str, mut reader: Reader<'_, 'de>) -> Result<(), D
 /// Files that were joined with `cat` have a byte-order mark before each part.
 #[inline]
 fn skip_blanks(text: &str) -> &str {
-    text.trim_ascii_start().trim_start_matches('\u{feff}').trim_ascii_start()
+    crate::encoding::without_bom(text.trim_ascii_start()).trim_ascii_start()
 }
 
 /// Copies a string that had escapes out of serde's buffer: no more of it than shows it too long.
