@@ -1,11 +1,14 @@
 //! Posts batches in order, and works out what became of each event.
 
+use std::io;
 use std::process::ExitCode;
 
 use anyhow::ensure;
+use tokio_util::sync::CancellationToken;
 
-use super::client::{Answer, Client};
+use super::ids::has_id;
 use super::outbox::{Entry, Outbox};
+use super::poster::{Answer, Key, Poster};
 use super::summary::{Stop, Summary};
 use super::window::Place;
 use crate::event::{self, Rejection};
@@ -13,7 +16,7 @@ use crate::http::Reply;
 
 /// What became of some entries.
 #[derive(PartialEq)]
-enum Fate {
+enum Outcome {
     /// Each was counted or refused.
     Settled,
     /// They were refused as a whole, and may fare better in halves.
@@ -21,7 +24,7 @@ enum Fate {
 }
 
 pub(super) struct Delivery {
-    client: Client,
+    poster: Poster,
     summary: Summary,
     /// All before this place has been counted or refused.
     settled_until: Place,
@@ -30,8 +33,13 @@ pub(super) struct Delivery {
 }
 
 impl Delivery {
-    pub fn new(client: Client, summary: Summary) -> Delivery {
-        Delivery { client, summary, settled_until: Place::START, posted_until: Place::START }
+    pub fn new(poster: Poster, summary: Summary) -> Delivery {
+        Delivery { poster, summary, settled_until: Place::START, posted_until: Place::START }
+    }
+
+    /// Cancelling it ends the retries.
+    pub fn stopping(&self) -> CancellationToken {
+        self.poster.client.stopping.clone()
     }
 
     /// Returns an error if it stopped before the end of the input.
@@ -40,7 +48,7 @@ impl Delivery {
             let batch = outbox.take().await;
             let mut parts = vec![&batch.entries[..]];
             while let Some(part) = parts.pop() {
-                if self.deliver(&batch.text, part).await? == Fate::NeedsHalving {
+                if self.deliver(&batch.text, part).await? == Outcome::NeedsHalving {
                     let (first, second) = part.split_at(part.len() / 2);
                     parts.extend([second, first]);
                 }
@@ -52,14 +60,14 @@ impl Delivery {
         }
     }
 
-    async fn deliver(&mut self, text: &[u8], entries: &[Entry]) -> anyhow::Result<Fate> {
-        let Some(last) = entries.last() else { return Ok(Fate::Settled) };
+    async fn deliver(&mut self, text: &[u8], entries: &[Entry]) -> anyhow::Result<Outcome> {
+        let Some(last) = entries.last() else { return Ok(Outcome::Settled) };
         let ranges = entries.iter().filter_map(|entry| entry.content.clone().ok());
         let events: Vec<&[u8]> = ranges.map(|range| &text[range]).collect();
         self.posted_until = last.next;
         let reply = match self.post(&events).await? {
             Answer::Judged(reply) => reply,
-            Answer::BadBody(_) if events.len() > 1 => return Ok(Fate::NeedsHalving),
+            Answer::BadBody(_) if events.len() > 1 => return Ok(Outcome::NeedsHalving),
             Answer::BadBody(why) => {
                 // The position that the exporter gives is in the request, not in the input.
                 let message = why.rsplit_once(" at line ").map_or(&*why, |(what, _)| what).into();
@@ -75,14 +83,34 @@ impl Delivery {
         );
         self.settle(entries, &events, reply);
         self.settled_until = last.next;
-        Ok(Fate::Settled)
+        Ok(Outcome::Settled)
     }
 
+    /// The exporter remembers only so many ids, and a long file has more. So a batch that has ids
+    /// gets a key made from its content, by which the exporter knows all of it when it comes again.
     async fn post(&mut self, events: &[&[u8]]) -> anyhow::Result<Answer> {
+        if !events.iter().any(|json| has_id(json)) {
+            return self.post_once(events, Key::Unique).await;
+        }
+        let mut answer = self.post_once(events, Key::Content).await?;
+        if let Answer::Judged(reply @ Reply { accepted: 0, .. }) = &mut answer
+            && !self.poster.lost_an_answer()
+        {
+            // An earlier run posted this batch, but events with no id count in every run.
+            let rest: Vec<_> = events.iter().copied().filter(|json| !has_id(json)).collect();
+            if let Answer::Judged(again) = self.post_once(&rest, Key::Unique).await? {
+                reply.accepted = again.accepted;
+                reply.duplicates = reply.duplicates.saturating_sub(again.accepted);
+            }
+        }
+        Ok(answer)
+    }
+
+    async fn post_once(&mut self, events: &[&[u8]], key: Key) -> anyhow::Result<Answer> {
         if events.is_empty() {
             return Ok(Answer::Judged(Reply::default()));
         }
-        self.client.post(body(events).into(), |warning| self.summary.warn(warning)).await
+        self.poster.post(body(events).into(), key, |warning| self.summary.warn(warning)).await
     }
 
     fn settle(&mut self, entries: &[Entry], events: &[&[u8]], mut reply: Reply) {
@@ -113,12 +141,19 @@ impl Delivery {
         self.summary.add(reply);
     }
 
-    pub fn finish(self, failure: Option<anyhow::Error>) -> ExitCode {
-        self.summary.finish(failure.map(|cause| Stop {
-            cause,
-            settled_until: self.settled_until,
-            in_doubt_until: self.client.is_in_doubt.then_some(self.posted_until),
-        }))
+    pub fn finish(self, failure: Option<anyhow::Error>) -> anyhow::Result<ExitCode> {
+        let is_wrong_form = |cause: &anyhow::Error| {
+            cause.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::InvalidInput)
+        };
+        match failure {
+            // Nothing was read, so there is nothing to sum up.
+            Some(cause) if self.posted_until == Place::START && is_wrong_form(&cause) => Err(cause),
+            failure => Ok(self.summary.finish(failure.map(|cause| Stop {
+                cause,
+                settled_until: self.settled_until,
+                in_doubt_until: self.poster.is_in_doubt().then_some(self.posted_until),
+            }))),
+        }
     }
 }
 

@@ -9,12 +9,12 @@ use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
 use super::window::{Lookahead, Place, Window};
+use crate::encoding::BYTE_ORDER_MARK;
 use crate::event::json_problem;
 use crate::http::MAX_BODY_BYTES;
 
 /// The exporter's limit on a body, less the brackets that go round the event.
 const MAX_EVENT_BYTES: usize = MAX_BODY_BYTES - 2;
-const BYTE_ORDER_MARK: [u8; 3] = [0xEF, 0xBB, 0xBF];
 const NOT_UTF8: &str = "this is not UTF-8 text";
 
 /// One event's JSON, or why a stretch of the input is none.
@@ -29,7 +29,7 @@ pub(super) struct Item<J> {
 enum Level {
     Top,
     Array,
-    /// After an error in an array, which may have held its closing bracket.
+    /// An array's broken line was skipped, and that line may have held the closing bracket.
     Unsure,
 }
 
@@ -82,7 +82,7 @@ impl<R: BufRead> Splitter<R> {
                 b'[' if self.level != Level::Array => self.level = Level::Array,
                 b']' if self.level != Level::Top => self.level = Level::Top,
                 0xEF if self.window.byte(2)?.is_some()
-                    && self.window.bytes().starts_with(&BYTE_ORDER_MARK) =>
+                    && self.window.bytes().starts_with(BYTE_ORDER_MARK.as_bytes()) =>
                 {
                     // Editors do not show it, so it takes no column.
                     self.window.pass(BYTE_ORDER_MARK.len());
@@ -173,7 +173,7 @@ impl<R: BufRead> Splitter<R> {
     }
 
     /// Passes the rest of the line, and the lines that are indented as part of the same value.
-    /// Returns the problem, with how much was lost if that is not plain.
+    /// Returns the problem, with how much was skipped if that is not obvious.
     fn pass_broken(&mut self, problem: String) -> io::Result<String> {
         let (start, opens_block) = (self.window.place, self.opens_block());
         if self.level == Level::Array {

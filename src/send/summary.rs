@@ -135,12 +135,18 @@ impl Summary {
     }
 }
 
+impl Drop for Summary {
+    fn drop(&mut self) {
+        self.progress.finish_and_clear();
+    }
+}
+
 fn run_of_lines(run: &RangeInclusive<u64>) -> String {
     let (first, last) = (run.start(), run.end());
     if first == last { first.to_string() } else { format!("{first}-{last}") }
 }
 
-/// `until` is not part of it.
+/// Describes the input from `from` up to, but not including, `until`.
 fn stretch(from: Place, until: Place) -> String {
     match until.column {
         1 => format!("from {from} to line {}", until.line - 1),

@@ -20,18 +20,19 @@ fn the_token_comes_from_its_variable_or_a_file() {
 }
 
 #[test]
-fn a_private_authority_and_a_client_certificate_are_used() {
+fn a_private_authority_and_a_client_certificate_are_used_even_with_byte_order_marks() {
     let (authority, stranger) = (Authority::new(), Authority::new());
     let setup = Setup::new()
         .flag("--web.tls-cert-file", "server.crt")
         .flag("--web.tls-key-file", "server.key")
         .flag("--web.tls-client-ca-file", "ca.crt");
-    setup.write("ca.crt", authority.pem());
+    let marked = |pem: String| format!("\u{feff}{pem}");
+    setup.write("ca.crt", marked(authority.pem()));
     setup.write("other-ca.crt", stranger.pem());
     for name in ["server", "client"] {
         let identity = authority.issue();
-        setup.write(&format!("{name}.crt"), identity.certificate);
-        setup.write(&format!("{name}.key"), identity.key);
+        setup.write(&format!("{name}.crt"), marked(identity.certificate));
+        setup.write(&format!("{name}.key"), marked(identity.key));
     }
     let daemon = setup.start();
     let send = |flags: &str| Sent::by(sender(&daemon, events(1)).args(flags.split(' ')));

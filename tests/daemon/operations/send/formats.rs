@@ -102,6 +102,27 @@ fn a_file_that_was_cut_short_says_how_far_it_was_counted() {
 }
 
 #[test]
+fn a_file_that_is_not_utf8_gets_one_line_with_the_cause() {
+    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
+        text.encode_utf16().flat_map(bytes).collect()
+    };
+    let (daemon, plain) = (Daemon::start(), events(50));
+    let marked = format!("\u{feff}{plain}");
+    for (content, cause) in [
+        (utf16(&marked, u16::to_le_bytes), "UTF-16"),
+        (utf16(&marked, u16::to_be_bytes), "UTF-16"),
+        (utf16(&plain, u16::to_le_bytes), "UTF-16"),
+        (zstd::encode_all(&utf16(&plain, u16::to_be_bytes)[..], 1).unwrap(), "UTF-16"),
+        (marked.chars().flat_map(|it| u32::from(it).to_le_bytes()).collect(), "UTF-32"),
+        (b"PK\x03\x04\n\n\x01\n".to_vec(), "a zip archive"),
+    ] {
+        let complaints = send(&daemon, content).expect(1, "").complaints;
+        assert_eq!(complaints.lines().count(), 1, "{complaints}");
+        assert_contains(&complaints, &format!("cannot read events: it is {cause}"));
+    }
+}
+
+#[test]
 fn a_missing_file_is_an_error_and_an_empty_one_is_not() {
     send(&Daemon::start(), "\n").expect(0, "0 events counted");
     let sent = Sent::by(program().args(["send", "no-such-file"])).expect(1, "");

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::proxy::{Cue, Proxy};
 use super::{COUNTED, Sent, event, events, send, sender};
-use crate::support::{Daemon, assert_contains};
+use crate::support::{Daemon, Setup, assert_contains};
 
 fn send_through(proxy: &Proxy, daemon: &Daemon, content: String, flags: &[&str]) -> Sent {
     Sent::by(sender(daemon, content).args(["--url", &proxy.url]).args(flags))
@@ -33,6 +33,49 @@ fn equal_batches_and_equal_runs_are_no_retries() {
         send(&daemon, events(25_000)).expect(0, "25,000 events counted");
     }
     assert_eq!(daemon.scrape().sum(COUNTED), 50_000.0);
+}
+
+fn with_ids(ids: std::ops::Range<usize>) -> String {
+    let line =
+        |id| format!(r#"{{"id":{id},"type":"slot_validation","job":"j","outcome":"success"}}"#);
+    ids.map(|id| line(id) + "\n").collect()
+}
+
+#[test]
+#[ignore = "posts four million events"]
+fn a_file_with_more_ids_than_are_remembered_by_default_counts_once() {
+    let (daemon, file) = (Daemon::start(), with_ids(0..2_020_000));
+    send(&daemon, &file).expect(0, "2,020,000 events counted");
+    let daemon = daemon.crash_and_restart();
+    send(&daemon, &file).expect(0, "0 events counted, 2,020,000 counted before");
+    assert_eq!(daemon.scrape().sum(COUNTED), 2_020_000.0);
+}
+
+#[test]
+fn a_file_with_more_ids_than_are_remembered_counts_once_when_it_has_grown() {
+    let daemon = Setup::new().flag("--limits.max-ids", 25_000).start();
+    send(&daemon, with_ids(0..60_000)).expect(0, "60,000 events counted");
+    send(&daemon, with_ids(0..60_000)).expect(0, "0 events counted, 60,000 counted before");
+    send(&daemon, with_ids(0..61_000)).expect(0, "1,000 events counted, 60,000 counted before");
+    assert_eq!(daemon.scrape().sum(COUNTED), 61_000.0);
+}
+
+#[test]
+fn in_a_second_run_only_the_events_with_ids_are_repeats() {
+    let (daemon, file) = (Daemon::start(), with_ids(0..2) + &events(3));
+    send(&daemon, &file).expect(0, "5 events counted");
+    send(&daemon, &file).expect(0, "3 events counted, 2 counted before");
+    assert_eq!(daemon.scrape().sum(COUNTED), 8.0);
+}
+
+#[test]
+fn a_retry_of_a_batch_with_some_ids_is_no_second_run() {
+    let daemon = Daemon::start();
+    let proxy =
+        Proxy::start(&daemon, |number, _| if number == 0 { Cue::LoseReply } else { Cue::Forward });
+    send_through(&proxy, &daemon, with_ids(0..2) + &events(3), &[])
+        .expect(0, "0 events counted, 5 counted before");
+    assert_eq!(daemon.scrape().sum(COUNTED), 5.0);
 }
 
 #[test]

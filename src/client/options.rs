@@ -1,35 +1,23 @@
-//! The flags of `send`.
+//! The flags that say how to reach an exporter.
 
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
 use clap::Args;
+use clap::error::ErrorKind;
 use reqwest::Url;
 
 use crate::config::Interval;
 
-const ROUTE: &str = "/api/v1/events";
-
-const AFTER_HELP: &str = "\
-Each line that is refused is named on standard error, and the other lines are still counted.
-The exit status is 0 if every event was counted, 1 if not, and 2 for a bad flag.
-
-Examples:
-  sched-exporter send events.jsonl.gz
-  tail -F scheduler.jsonl | sched-exporter send --url https://exporter.example.com:10477 -";
+pub const URL_VARIABLE: &str = "SCHED_EXPORTER_URL";
+pub const DEFAULT_URL: &str = "http://127.0.0.1:10477";
 
 #[derive(Args)]
-#[command(after_help = AFTER_HELP)]
+#[group(id = "connection")]
+#[command(next_help_heading = "Connection")]
 pub struct Options {
-    /// JSON Lines, an array or a run of objects; plain, gzip or zstd. "-" is standard input
-    pub(super) file: PathBuf,
-
-    /// The exporter
-    #[arg(long, env = "SCHED_EXPORTER_URL", hide_env_values = true)]
-    #[arg(default_value = "http://127.0.0.1:10477")]
-    url: String,
-
-    /// A file with the ingest token; SCHED_EXPORTER_INGEST_TOKEN beats it
+    /// A file with the token. SCHED_EXPORTER_INGEST_TOKEN beats it for posts, and
+    /// SCHED_EXPORTER_READ_TOKEN for reports
     #[arg(long, value_name = "FILE")]
     pub(super) token_file: Option<PathBuf>,
 
@@ -45,7 +33,7 @@ pub struct Options {
     #[arg(long, value_name = "FILE", requires = "tls_cert_file")]
     pub(super) tls_key_file: Option<PathBuf>,
 
-    /// How long to keep trying one batch; 0 means one try
+    /// How long to keep trying one request; 0 means one try
     #[arg(long, value_name = "DURATION", default_value = "1m")]
     pub(super) retry_for: Interval,
 
@@ -55,24 +43,31 @@ pub struct Options {
 }
 
 impl Options {
-    /// Checks the flags, and returns where to post. This is not left to clap, whose errors would
-    /// quote a URL that may hold a password.
-    pub(super) fn check(&self) -> anyhow::Result<Url> {
+    /// Checks the flags, and returns the URL of the exporter's root. Like any bad flag, a fault ends
+    /// the program with status 2. Clap is not left to check, as it would quote a URL's password.
+    pub(super) fn root_or_exit(&self, url: &str, token_variable: &str) -> Url {
+        self.root(url, token_variable).unwrap_or_else(|fault| {
+            clap::Error::raw(ErrorKind::ValueValidation, format!("{fault}\n")).exit()
+        })
+    }
+
+    fn root(&self, url: &str, token_variable: &str) -> anyhow::Result<Url> {
         ensure!(!self.timeout.0.is_zero(), "--timeout must be more than 0");
-        let url = Url::parse(&self.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let Some(mut url) = url else {
             bail!("--url must be such as http://HOST:10477 or https://HOST/PREFIX")
         };
         ensure!(
             url.username().is_empty() && url.password().is_none(),
-            "--url must hold no user or password; use SCHED_EXPORTER_INGEST_TOKEN or --token-file"
+            "--url must hold no user or password; use {token_variable} or --token-file"
         );
         ensure!(
             url.scheme() == "https" || self.tls_ca_file.is_none() && self.tls_cert_file.is_none(),
             "the --tls flags need a --url that starts with https://"
         );
-        let prefix = url.path().trim_end_matches('/').trim_end_matches(ROUTE);
-        url.set_path(&format!("{prefix}{ROUTE}"));
+        // People often give the URL that their scheduler posts to.
+        let root = url.path().trim_end_matches('/').trim_end_matches("/api/v1/events").to_owned();
+        url.set_path(&root);
         Ok(url)
     }
 }
