@@ -1,7 +1,7 @@
 //! Settings. Each is declared once, as a flag, its variable and its key in the file.
 
 mod file;
-mod rewrite;
+mod rules;
 mod secret;
 pub mod source;
 mod values;
@@ -36,7 +36,9 @@ pub struct Config {
     #[arg(skip)]
     pub buckets: Buckets,
     #[arg(skip)]
-    rewrite: Vec<rewrite::Rule>,
+    rewrite: Vec<rules::Rewrite>,
+    #[arg(skip)]
+    checkpoint: Vec<rules::Checkpoint>,
 }
 
 #[derive(Args, Clone, Debug, Deserialize)]
@@ -287,7 +289,10 @@ impl Config {
     }
 
     pub fn rewriter(&self) -> Rewriter {
-        Rewriter::new(self.rewrite.iter().map(|rule| rule.0.clone()).collect())
+        Rewriter::new(
+            self.rewrite.iter().map(|rule| rule.0.clone()).collect(),
+            self.checkpoint.iter().map(|rule| rule.0.clone()).collect(),
+        )
     }
 
     pub fn table_limits(&self) -> metrics::Limits {

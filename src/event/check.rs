@@ -3,12 +3,14 @@
 use std::fmt::Display;
 
 use super::fault::{Fault, Number};
-use super::{Field, Keyword, Outcome, Type};
+use super::{Event, Field, Outcome, Type};
 
 pub const MAX_NAME_BYTES: usize = 512;
 pub const MAX_COUNT: f64 = 1e9;
 /// Ten years, which catches an epoch sent in place of a duration.
 pub const MAX_SECONDS: f64 = 315_576_000.0;
+/// In one list, and in one posted body. Each new name makes several series, which takes time.
+pub const MAX_RESOURCE_NAMES: usize = 1000;
 // Past these, ordinary additions to a stored float would be rounded away for good.
 const MAX_ADDED_UNITS: f64 = 1e14;
 const MAX_ADDED_BYTES: f64 = 1e22;
@@ -16,8 +18,16 @@ const MAX_ADDED_BYTES: f64 = 1e22;
 pub(super) type Checked<T> = Result<T, Fault>;
 
 #[inline]
-pub(super) fn required<T>(field: Field, value: Option<T>) -> Checked<T> {
+fn required<T>(field: Field, value: Option<T>) -> Checked<T> {
     value.ok_or_else(|| Fault::missing(field))
+}
+
+/// Returns the event's type, once it has every field that the type requires.
+#[inline]
+pub(super) fn complete(event: &Event<'_>) -> Checked<Type> {
+    let r#type = required(Field::Type, event.r#type)?;
+    let missing = r#type.schema().required.iter().find(|field| !event.has(*field));
+    missing.map_or(Ok(r#type), |field| Err(Fault::missing(field)))
 }
 
 #[inline]
@@ -57,6 +67,11 @@ pub(super) fn count(value: Option<f64>) -> Checked<f64> {
     Ok(number(Field::Count, value, valid)?.unwrap_or(1.0))
 }
 
+pub(super) fn tasks(value: Option<f64>) -> Checked<u32> {
+    let valid = |tasks| (0.0..=MAX_COUNT).contains(&tasks) && is_whole(tasks);
+    Ok(number(Field::Tasks, value, valid)?.unwrap_or_default() as u32)
+}
+
 #[inline]
 pub(super) fn whole_amount(field: Field, value: Option<f64>, count: f64) -> Checked<Option<f64>> {
     match number(field, value, is_whole)? {
@@ -79,6 +94,15 @@ pub(super) fn lost_within_runtime(lost: Option<f64>, runtime: Option<f64>) -> Ch
         Some((lost, runtime)) if lost > runtime => Err(Fault::new(Field::LostSeconds, lost)
             .must_be(format_args!("at most runtime_seconds ({runtime})"))),
         _ => Ok(()),
+    }
+}
+
+#[inline]
+pub(super) fn resource_count(count: usize) -> Checked<()> {
+    match count {
+        0..=MAX_RESOURCE_NAMES => Ok(()),
+        _ => Err(Fault::new(Field::Resources, "too long")
+            .must_be(format_args!("within {MAX_RESOURCE_NAMES} names"))),
     }
 }
 

@@ -1,115 +1,118 @@
-//! Which fields each type of event has, and what each may be.
+//! Which fields each type of event has, which of them it must have, and what each may be.
 
-use super::{Keyword, Outcome, Type};
+use enumset::{EnumSet, EnumSetType, enum_set};
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
-macro_rules! fields {
-    ($($variant:ident $name:literal,)*) => {
-        /// A key of an event, a victim or a veto.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Field { $($variant,)* }
+use super::{Event, Outcome, Type};
 
-        impl Field {
-            pub const ALL: &[Field] = &[$(Field::$variant,)*];
+/// A key of an event, a victim or a veto.
+#[derive(Debug, EnumSetType, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum Field {
+    Type,
+    Scheduler,
+    Tenant,
+    Job,
+    Id,
+    Count,
+    Time,
+    Victims,
+    Vetoes,
+    Outcome,
+    Phase,
+    Tier,
+    Cause,
+    Task,
+    Node,
+    OffersEvaluated,
+    DurationSeconds,
+    WaitSeconds,
+    Resources,
+    RuntimeSeconds,
+    LostSeconds,
+    Tasks,
+    Since,
+    Sorter,
+    Dirty,
+    Kind,
+    Reason,
+    Dynamic,
+}
 
-            pub fn name(self) -> &'static str {
-                match self { $(Field::$variant => $name,)* }
-            }
+/// The fields of one sort of object. Any other is ignored, and the reply says so.
+#[derive(Clone, Copy)]
+pub struct Schema {
+    pub required: EnumSet<Field>,
+    optional: EnumSet<Field>,
+}
 
-            #[inline(always)]
-            pub(super) fn named(name: &str) -> Option<Field> {
-                match name { $($name => Some(Field::$variant),)* _ => None }
-            }
+macro_rules! schema {
+    (required: $($required:ident),*; optional: $($optional:ident),*) => {
+        Schema {
+            required: enum_set!($(Field::$required)|*),
+            optional: enum_set!($(Field::$optional)|*),
         }
     };
 }
 
-fields! {
-    Type "type",
-    Scheduler "scheduler",
-    Tenant "tenant",
-    Job "job",
-    Id "id",
-    Count "count",
-    Time "time",
-    Victims "victims",
-    Vetoes "vetoes",
-    Outcome "outcome",
-    Phase "phase",
-    Tier "tier",
-    Cause "cause",
-    Task "task",
-    Node "node",
-    OffersEvaluated "offers_evaluated",
-    DurationSeconds "duration_seconds",
-    WaitSeconds "wait_seconds",
-    Resources "resources",
-    RuntimeSeconds "runtime_seconds",
-    LostSeconds "lost_seconds",
-    Sorter "sorter",
-    Dirty "dirty",
-    Kind "kind",
-    Reason "reason",
-    Dynamic "dynamic",
+impl Schema {
+    pub const VICTIM: Schema = schema!(
+        required: Job; optional: Tenant, Tier, Task, Node, Resources, RuntimeSeconds, LostSeconds
+    );
+    pub const VETO: Schema = schema!(required: Kind; optional: Reason, Dynamic);
+    const EVERY_EVENT: Schema = schema!(required: Type; optional: Scheduler, Id, Time);
+
+    #[inline]
+    pub fn fields(self) -> EnumSet<Field> {
+        self.required | self.optional
+    }
 }
 
-/// A set of fields.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Fields(u32);
-
-macro_rules! set {
-    ($($field:ident),*) => { Fields(0 $(| 1 << Field::$field as u32)*) };
-}
-
-impl Fields {
-    pub const VICTIM: Fields =
-        set![Tenant, Job, Tier, Task, Node, Resources, RuntimeSeconds, LostSeconds];
-    pub const VETO: Fields = set![Kind, Reason, Dynamic];
-    const COMMON: Fields = set![Type, Scheduler, Id, Count, Time];
-
-    pub fn contains(self, field: Field) -> bool {
-        self.0 & 1 << field as u32 != 0
-    }
-
-    /// Returns whether the field is new to the set.
-    pub(super) fn insert(&mut self, field: Field) -> bool {
-        let new = !self.contains(field);
-        self.0 |= 1 << field as u32;
-        new
-    }
-
-    pub(super) fn remove(&mut self, field: Field) {
-        self.0 &= !(1 << field as u32);
-    }
-
-    pub(super) fn without(self, other: Fields) -> Fields {
-        Fields(self.0 & !other.0)
-    }
-
-    pub fn iter(mut self) -> impl Iterator<Item = Field> {
-        std::iter::from_fn(move || {
-            let field = *Field::ALL.get(self.0.trailing_zeros() as usize)?;
-            self.remove(field);
-            Some(field)
-        })
+impl Event<'_> {
+    /// Whether a field that some type requires has a value.
+    #[inline]
+    pub(super) fn has(&self, field: Field) -> bool {
+        match field {
+            Field::Type => self.r#type.is_some(),
+            Field::Job => !self.job.is_empty(),
+            Field::Victims => !self.victims.is_empty(),
+            Field::Vetoes => !self.vetoes.is_empty(),
+            Field::Outcome => self.outcome.is_some(),
+            Field::DurationSeconds => self.duration_seconds.is_some(),
+            Field::Resources => self.resources.is_some(),
+            Field::RuntimeSeconds => self.runtime_seconds.is_some(),
+            Field::Tasks => self.tasks.is_some(),
+            Field::Sorter => !self.sorter.is_empty(),
+            _ => false,
+        }
     }
 }
 
 impl Type {
-    /// The fields that mean something on this type. Any other is ignored, and the reply says so.
-    pub fn fields(self) -> Fields {
+    #[inline]
+    pub fn schema(self) -> Schema {
         let own = match self {
-            Type::Preemption => set![Tenant, Job, Victims, Tier, Cause],
-            Type::SlotSearch => set![Tenant, Job, Outcome, Tier, DurationSeconds],
-            Type::SlotValidation => set![Tenant, Job, Outcome],
-            Type::Veto => set![Tenant, Job, Vetoes, Phase],
-            Type::OfferEvaluation => {
-                set![Tenant, Job, Outcome, OffersEvaluated, Phase, DurationSeconds, WaitSeconds]
+            Type::Preemption => {
+                schema!(required: Victims; optional: Tenant, Job, Count, Tier, Cause)
             }
-            Type::TaskFinished => set![Tenant, Job, Resources, RuntimeSeconds],
-            Type::Sort => set![Sorter, DurationSeconds, Dirty],
-            Type::AllocationRun => set![DurationSeconds],
+            Type::SlotSearch => {
+                schema!(required: Job, Outcome; optional: Tenant, Count, Tier, DurationSeconds)
+            }
+            Type::SlotValidation => schema!(required: Job, Outcome; optional: Tenant, Count),
+            Type::Veto => schema!(required: Job, Vetoes; optional: Tenant, Count, Phase),
+            Type::OfferEvaluation => schema!(
+                required: Job, Outcome;
+                optional: Tenant, Count, OffersEvaluated, Phase, DurationSeconds, WaitSeconds
+            ),
+            Type::TaskFinished => {
+                schema!(required: Job, Resources, RuntimeSeconds; optional: Tenant, Count)
+            }
+            Type::Pending => schema!(required: Job, Tasks; optional: Tenant, Since, Reason),
+            Type::Sort => schema!(required: Sorter, DurationSeconds; optional: Count, Dirty),
+            Type::AllocationRun => schema!(required: DurationSeconds; optional: Count),
         };
-        Fields(Fields::COMMON.0 | own.0)
+        let Schema { required, optional } = Schema::EVERY_EVENT;
+        Schema { required: required | own.required, optional: optional | own.optional }
     }
 
     pub fn outcomes(self) -> [Outcome; 2] {
@@ -125,19 +128,20 @@ impl Field {
     pub fn may_be(self, on: Option<Type>) -> String {
         use Field::*;
         match self {
-            Type => one_of(super::Type::WORDS.iter().map(|(word, _)| *word)),
-            Phase => one_of(super::Phase::WORDS.iter().map(|(word, _)| *word)),
-            Outcome => one_of(on.into_iter().flat_map(super::Type::outcomes).map(Keyword::name)),
+            Type => one_of(super::Type::VARIANTS.iter().map(|word| word.name())),
+            Phase => one_of(super::Phase::VARIANTS.iter().map(|word| word.name())),
+            Outcome => one_of(on.into_iter().flat_map(super::Type::outcomes).map(|it| it.name())),
             Scheduler | Tenant | Job | Id | Tier | Cause | Task | Node | Sorter | Kind | Reason => {
                 format!("a string or an integer, of 1 to {} bytes", super::MAX_NAME_BYTES)
             }
             Count => format!("a whole number from 1 to {}", super::MAX_COUNT),
+            Tasks => format!("a whole number from 0 to {}", super::MAX_COUNT),
             OffersEvaluated => "a whole number, 0 or more".into(),
             DurationSeconds | WaitSeconds | RuntimeSeconds | LostSeconds => {
                 format!("a number of seconds from 0 to {} (ten years)", super::MAX_SECONDS)
             }
-            Time => "RFC 3339 with a zone, such as \"2026-03-01T12:00:00Z\", or a number of Unix \
-                     seconds (not milliseconds)"
+            Time | Since => "RFC 3339 with a zone, such as \"2026-03-01T12:00:00Z\", or Unix time \
+                             in seconds, milliseconds, microseconds or nanoseconds"
                 .into(),
             Victims => "a list of one or more objects, such as [{\"job\":\"batch\"}]".into(),
             Vetoes => "a list of one or more objects, such as [{\"kind\":\"maintenance\"}]".into(),

@@ -8,15 +8,17 @@ mod check;
 mod decode;
 mod fault;
 mod field;
-mod rewrite;
+mod rules;
+mod words;
 
 use std::borrow::Cow;
 
 pub use batch::{Batch, Rejection};
-pub use check::{MAX_COUNT, MAX_NAME_BYTES, MAX_SECONDS};
+pub use check::{MAX_COUNT, MAX_NAME_BYTES, MAX_RESOURCE_NAMES, MAX_SECONDS};
 pub use decode::{DecodeError, decode, json_problem};
-pub use field::{Field, Fields, one_of};
-pub use rewrite::{RewriteRule, Rewriter};
+pub use field::{Field, Schema, one_of};
+pub use rules::{CheckpointRule, RewriteRule, Rewriter, RewrittenField};
+pub use words::{Outcome, Phase, Type, VetoKind};
 
 use crate::time::Time;
 
@@ -30,13 +32,16 @@ pub mod cause {
     pub const GANG: &str = "gang";
 }
 
+/// The resources that nearly every scheduler has.
+pub const USUAL_RESOURCES: [&str; 4] = ["cpu", "memory_bytes", "disk_bytes", "gpu"];
+
 /// A name or an id. Empty means absent.
 pub type Text<'a> = Cow<'a, str>;
 
 /// Amounts by resource name.
 pub type Resources<'a> = Vec<(Text<'a>, f64)>;
 
-/// One event, with the fields of docs/events.md. [`Type::fields`] says which of them apply.
+/// One event, with the fields of docs/events.md. [`Type::schema`] says which of them apply.
 #[derive(Clone, Debug, Default)]
 pub struct Event<'a> {
     pub r#type: Option<Type>,
@@ -59,6 +64,9 @@ pub struct Event<'a> {
     pub runtime_seconds: Option<f64>,
     pub sorter: Text<'a>,
     pub dirty: Option<bool>,
+    pub tasks: Option<f64>,
+    pub since: Option<Time>,
+    pub reason: Text<'a>,
 }
 
 impl Event<'_> {
@@ -86,6 +94,12 @@ pub struct Veto<'a> {
     pub dynamic: Option<bool>,
 }
 
+impl<'a> Veto<'a> {
+    pub fn new(kind: VetoKind, reason: impl Into<Text<'a>>) -> Veto<'a> {
+        Veto { kind: kind.name().into(), reason: reason.into(), dynamic: None }
+    }
+}
+
 /// Growth of a job's running totals, from a scheduler that reports sums and no single tasks.
 #[derive(Clone, Debug, Default)]
 pub struct TotalsDelta<'a> {
@@ -97,35 +111,10 @@ pub struct TotalsDelta<'a> {
     pub victims: u32,
     /// Resource-seconds lost to preemption.
     pub lost: Resources<'a>,
+    /// How long the victims had run on average, if that is known. Checkpoint rules need it.
+    pub mean_runtime: Option<f64>,
     /// Resource-seconds used, the lost ones included.
     pub ended: Resources<'a>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Type {
-    Preemption,
-    SlotSearch,
-    SlotValidation,
-    Veto,
-    OfferEvaluation,
-    TaskFinished,
-    Sort,
-    AllocationRun,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Success,
-    Failed,
-    Assigned,
-    Unassigned,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Phase {
-    #[default]
-    Scheduling,
-    Preemption,
 }
 
 /// A closed set of words, read in any letter case.
@@ -145,32 +134,4 @@ pub trait Keyword: Copy + PartialEq + 'static {
             .or_else(|| words().find(|(word, _)| word.eq_ignore_ascii_case(text)))
             .map(|found| found.1)
     }
-}
-
-impl Keyword for Type {
-    const WORDS: &[(&str, Self)] = &[
-        ("preemption", Type::Preemption),
-        ("slot_search", Type::SlotSearch),
-        ("slot_validation", Type::SlotValidation),
-        ("veto", Type::Veto),
-        ("offer_evaluation", Type::OfferEvaluation),
-        ("task_finished", Type::TaskFinished),
-        ("sort", Type::Sort),
-        ("allocation_run", Type::AllocationRun),
-    ];
-}
-
-impl Keyword for Outcome {
-    const WORDS: &[(&str, Self)] = &[
-        ("success", Outcome::Success),
-        ("failed", Outcome::Failed),
-        ("assigned", Outcome::Assigned),
-        ("unassigned", Outcome::Unassigned),
-        ("successful", Outcome::Success),
-    ];
-}
-
-impl Keyword for Phase {
-    const WORDS: &[(&str, Self)] =
-        &[("scheduling", Phase::Scheduling), ("preemption", Phase::Preemption)];
 }

@@ -75,6 +75,7 @@ fn decode(json: &[u8], batch: &mut Batch, reservation: &mut Reservation) -> Resu
     };
     event::decode(json, batch, &mut has_room).map_err(|error| match (error, shortage) {
         (DecodeError::NoRoom, Some(shortage)) => shortage.into(),
+        (error @ DecodeError::TooMuch(_), _) => Reason::TooLarge.because(error),
         (error, _) => Reason::BadBody.because(error),
     })
 }

@@ -37,6 +37,7 @@ impl<L: Locked> Tally<L> {
             Payload::TaskFinished { resources, runtime } => {
                 self.add_work(job, EndedResourceSeconds, scaled(batch, resources, runtime * count));
             }
+            Payload::Pending { .. } => {}
             Payload::Sort { sorter, dirty, duration } => {
                 let scheduler = &mut self.row(Scope::Scheduler, names.scheduler);
                 self.observe(

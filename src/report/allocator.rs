@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::rank::Leaders;
 use super::scan::Row;
 use super::work::add_saturating;
-use crate::event::{Keyword, Type};
+use crate::event::Type;
 use crate::metrics::{Family, Label, SeriesView};
 
 const LISTED_SORTERS: usize = 5;

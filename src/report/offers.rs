@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::work::add_saturating;
-use crate::event::{Keyword, Outcome};
+use crate::event::Outcome;
 use crate::metrics::{Label, SeriesView};
 
 /// Attempts in the scheduling phase that said how many offers they looked at.

@@ -82,7 +82,7 @@ pub struct Outcomes {
 
 impl Outcomes {
     fn add(&mut self, series: SeriesView<'_>) {
-        let outcome = match Outcome::parse(series.label(Label::Outcome)) {
+        let outcome = match series.label(Label::Outcome).parse().ok() {
             Some(Outcome::Success | Outcome::Assigned) => &mut self.success,
             _ => &mut self.failed,
         };

@@ -1,8 +1,10 @@
 //! The references say what the program does.
 
-use sched_exporter::event::{Field, Fields, Keyword, Type};
+use enumset::EnumSet;
+use sched_exporter::event::{Field, Schema, Type};
 use sched_exporter::metrics::Family;
 use sched_exporter::telemetry::Telemetry;
+use strum::VariantArray;
 
 use crate::support::events::{EXAMPLE, lines};
 use crate::support::{assert_contains, assert_current, program, repo};
@@ -83,20 +85,20 @@ fn the_metric_reference_is_current() {
 #[test]
 fn the_event_reference_and_the_example_cover_every_type_and_field() {
     let page = read("docs/events.md");
-    for (name, _) in Type::WORDS {
+    for name in Type::VARIANTS.iter().map(|r#type| r#type.name()) {
         assert_contains(&page, &format!("### `{name}`"));
         assert_contains(EXAMPLE, &format!(r#""type":"{name}""#));
     }
-    Field::ALL.iter().for_each(|field| assert_contains(&page, &format!("`{}`", field.name())));
+    for field in EnumSet::<Field>::all() {
+        assert_contains(&page, &format!("`{}`", field.name()));
+    }
 }
 
 #[test]
 fn every_field_applies_somewhere() {
-    let sets = || {
-        Type::WORDS.iter().map(|(_, r#type)| r#type.fields()).chain([Fields::VICTIM, Fields::VETO])
-    };
-    let stray = Field::ALL.iter().find(|field| !sets().any(|set| set.contains(**field)));
-    assert_eq!(stray, None, "add it to Type::fields");
+    let schemas = Type::VARIANTS.iter().map(|it| it.schema()).chain([Schema::VICTIM, Schema::VETO]);
+    let used: EnumSet<Field> = schemas.flat_map(Schema::fields).collect();
+    assert_eq!(!used, EnumSet::empty(), "add it to Type::schema");
 }
 
 #[test]

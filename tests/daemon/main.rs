@@ -7,6 +7,8 @@ mod counting;
 mod damage;
 mod docs;
 mod durability;
+mod event_fields;
+mod event_rules;
 mod expiry;
 mod exposition;
 mod full_disk;

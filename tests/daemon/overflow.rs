@@ -67,7 +67,10 @@ fn assert_bounded_and_summed(scrape: Scrape, limit: usize, floods: usize) {
 fn a_flood_in_any_label_folds_that_label_and_keeps_the_sums() {
     for field in FREE_TEXT.into_iter().chain(["all"]) {
         let daemon = limited();
-        daemon.count(lines((0..LIMIT).map(|number| flood(field, number))));
+        // In parts, since one body may have only so many resource names.
+        for part in Vec::from_iter(0..LIMIT).chunks(500) {
+            daemon.count(lines(part.iter().map(|number| flood(field, *number))));
+        }
         let scrape = daemon.scrape();
         assert!(scrape.one("sched_exporter_overflow_events_total") > 0.0);
         let folded = scrape
@@ -107,7 +110,10 @@ fn a_job_that_has_its_series_keeps_it_and_each_folded_event_is_counted() {
 fn one_tenants_flood_leaves_room_for_the_others() {
     for field in ["job", "reason"] {
         let daemon = limited();
-        daemon.count(lines((0..LIMIT).map(|number| flood(field, number))));
+        // In parts, since one body may have only so many resource names.
+        for part in Vec::from_iter(0..LIMIT).chunks(500) {
+            daemon.count(lines(part.iter().map(|number| flood(field, *number))));
+        }
         let overflowed = daemon.scrape().one("sched_exporter_overflow_events_total");
         daemon.count(lines(
             (0..500).map(|job| with(validation(job), "tenant", format!("quiet-{}", job % 5))),

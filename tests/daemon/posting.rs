@@ -33,7 +33,7 @@ fn every_form_of_a_body_counts_the_same() {
         let reply = daemon.post_with(headers, body).expect(200);
         assert_eq!(
             reply.text,
-            r#"{"accepted":10,"duplicates":0,"rejected":0,"errors":[],"ignored_fields":[]}"#
+            r#"{"accepted":11,"duplicates":0,"rejected":0,"errors":[],"ignored_fields":[]}"#
         );
         assert_eq!(daemon.scrape().of_schedulers(), clean.scrape().of_schedulers());
     }
@@ -121,7 +121,7 @@ fn an_error_names_the_field_and_what_it_may_be() {
             format!(r#"{{{search},"time":"yesterday"}}"#),
             r#"time is "yesterday"; it must be RFC 3339"#,
         ),
-        (format!(r#"{{{search},"time":1767225600000}}"#), "(not milliseconds)"),
+        (format!(r#"{{{search},"time":"2026-03-01T12:00:00"}}"#), "with a zone"),
         (
             format!(r#"{{{search},"duration_seconds":"1,5"}}"#),
             r#"duration_seconds is "1,5"; it must be a number of seconds"#,

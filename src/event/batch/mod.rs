@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fault::{Excerpt, Fault};
-use super::{Event, Field, Keyword, Outcome, Phase, Rewriter, TotalsDelta, Type};
+use super::{Event, Field, Outcome, Phase, Rewriter, TotalsDelta, Type};
 use crate::time::Time;
 
 /// How many errors and ignored fields a reply lists.
@@ -74,15 +74,49 @@ pub struct PackedEvent {
 
 #[derive(Debug)]
 pub enum Payload {
-    Preemption { victims: Span, tier: Span, cause: Span },
-    SlotSearch { outcome: Outcome, tier: Span, duration: Option<f64> },
-    SlotValidation { outcome: Outcome },
-    Veto { phase: Phase, vetoes: Span },
+    Preemption {
+        victims: Span,
+        tier: Span,
+        cause: Span,
+    },
+    SlotSearch {
+        outcome: Outcome,
+        tier: Span,
+        duration: Option<f64>,
+    },
+    SlotValidation {
+        outcome: Outcome,
+    },
+    Veto {
+        phase: Phase,
+        vetoes: Span,
+    },
     OfferEvaluation(OfferEvaluation),
-    TaskFinished { resources: Span, runtime: f64 },
-    Sort { sorter: Span, dirty: bool, duration: f64 },
-    AllocationRun { duration: f64 },
-    TotalsDelta { victims: u32, lost: Span, ended: Span },
+    TaskFinished {
+        resources: Span,
+        runtime: f64,
+    },
+    /// `origin` is a hash of the names before they were rewritten. The levels of jobs that a rule
+    /// merges add up, while a job's own new level replaces its last.
+    Pending {
+        tasks: u32,
+        since: Option<Time>,
+        reason: Span,
+        origin: u64,
+    },
+    Sort {
+        sorter: Span,
+        dirty: bool,
+        duration: f64,
+    },
+    AllocationRun {
+        duration: f64,
+    },
+    TotalsDelta {
+        victims: u32,
+        lost: Span,
+        ended: Span,
+    },
 }
 
 #[derive(Debug)]
@@ -103,7 +137,7 @@ pub struct Victim {
     pub node: Span,
     pub resources: Span,
     pub runtime: Option<f64>,
-    /// Has its default already: the runtime.
+    /// As given, or else by a checkpoint rule, or else the runtime.
     pub lost: Option<f64>,
 }
 
@@ -116,7 +150,7 @@ pub struct Veto {
     pub first_of_kind: bool,
 }
 
-/// A record's names, and the keys that they begin.
+/// An event's names. `tenant_key` joins the first two, and `job_key` all three.
 #[derive(Clone, Copy)]
 pub struct Names<'a> {
     pub scheduler: &'a [u8],
@@ -149,7 +183,7 @@ impl Batch {
     ) {
         let before = (self.text.len(), self.victims.len(), self.vetoes.len(), self.amounts.len());
         match pack(self) {
-            Ok(record) => self.events.push(record),
+            Ok(event) => self.events.push(event),
             Err(fault) => {
                 self.text.truncate(before.0);
                 self.victims.truncate(before.1);
@@ -227,10 +261,10 @@ impl Batch {
     }
 
     #[inline]
-    pub fn names(&self, record: &PackedEvent) -> Names<'_> {
-        let job_key = self.text(record.names);
-        let tenant_start = usize::from(record.scheduler_length) + 1;
-        let tenant_key = &job_key[..tenant_start + usize::from(record.tenant_length)];
+    pub fn names(&self, event: &PackedEvent) -> Names<'_> {
+        let job_key = self.text(event.names);
+        let tenant_start = usize::from(event.scheduler_length) + 1;
+        let tenant_key = &job_key[..tenant_start + usize::from(event.tenant_length)];
         Names {
             scheduler: &job_key[..tenant_start - 1],
             tenant: &tenant_key[tenant_start..],

@@ -3,45 +3,56 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::{Batch, Fingerprint, OfferEvaluation, PackedEvent, Payload, Span, Veto, Victim};
 use crate::event::check::{self, Checked};
 use crate::event::fault::Fault;
-use crate::event::{self, Event, Field, Keyword, Resources, TotalsDelta, Type};
+use crate::event::{
+    self, Event, Field, Resources, RewrittenField, Text, TotalsDelta, Type, VetoKind,
+};
 use crate::key;
 use crate::time::Time;
-
-/// The one kind of veto that is dynamic unless the event says otherwise.
-const DYNAMIC_KIND: &str = "limit_not_satisfied";
 
 impl Batch {
     #[inline]
     pub(super) fn pack(&mut self, event: &Event<'_>) -> Checked<PackedEvent> {
-        let r#type = check::required(Field::Type, event.r#type)?;
-        let (tenant, job) = match r#type {
-            Type::Sort | Type::AllocationRun => ("", ""),
-            Type::Preemption => (&*event.tenant, &*event.job),
-            _ => (&*event.tenant, check::required_name(Field::Job, &event.job)?),
+        let r#type = check::complete(event)?;
+        let fields = r#type.schema().fields();
+        let [tenant, job] = match fields.contains(Field::Job) {
+            true => self.rewritten(&event.tenant, &event.job)?,
+            false => Default::default(),
         };
-        let count = check::count(event.count)?;
+        let count = check::count(event.count.filter(|_| fields.contains(Field::Count)))?;
         let id = self.fingerprint(&event.scheduler, r#type, check::name(Field::Id, &event.id)?);
         let payload = self.pack_own_fields(event, r#type, count)?;
-        self.record([&event.scheduler, tenant, job], id, event.time, count, payload)
+        self.packed([&event.scheduler, &tenant, &job], id, event.time, count, payload)
     }
 
     pub(super) fn pack_totals(&mut self, delta: &TotalsDelta<'_>) -> Checked<PackedEvent> {
-        let job = check::required_name(Field::Job, &delta.job)?;
+        let [tenant, job] =
+            self.rewritten(&delta.tenant, check::required_name(Field::Job, &delta.job)?)?;
+        let unsaved_share = (delta.mean_runtime.filter(|runtime| *runtime > 0.0))
+            .map_or(1.0, |runtime| self.rewriter.unsaved_seconds(&tenant, &job, runtime) / runtime);
+        let lost = delta.lost.iter().map(|(name, work)| (name.clone(), work * unsaved_share));
         let payload = Payload::TotalsDelta {
             victims: delta.victims,
-            lost: self.pack_resources(&delta.lost, 1.0)?,
+            lost: self.pack_resources(&lost.collect(), 1.0)?,
             ended: self.pack_resources(&delta.ended, 1.0)?,
         };
-        self.record([&delta.scheduler, &delta.tenant, job], None, delta.time, 1.0, payload)
+        self.packed([&delta.scheduler, &tenant, &job], None, delta.time, 1.0, payload)
     }
 
     #[inline]
-    fn record(
+    fn rewritten<'a>(&self, tenant: &'a str, job: &'a str) -> Checked<[Text<'a>; 2]> {
+        Ok([
+            self.rewriter.rewrite(RewrittenField::Tenant, check::name(Field::Tenant, tenant)?),
+            self.rewriter.rewrite(RewrittenField::Job, check::name(Field::Job, job)?),
+        ])
+    }
+
+    #[inline]
+    fn packed(
         &mut self,
         [scheduler, tenant, job]: [&str; 3],
         id: Option<Fingerprint>,
@@ -50,9 +61,8 @@ impl Batch {
         payload: Payload,
     ) -> Checked<PackedEvent> {
         let scheduler_length = check::name(Field::Scheduler, scheduler)?.len() as u16;
-        let tenant_length = check::name(Field::Tenant, tenant)?.len() as u16;
-        let job = self.rewriter.apply(check::name(Field::Job, job)?);
-        let names = self.key([scheduler, tenant, &job]);
+        let (names, tenant_length) = (self.key([scheduler, tenant, job]), tenant.len() as u16);
+        let time = known(time);
         Ok(PackedEvent { id, time, names, scheduler_length, tenant_length, count, payload })
     }
 
@@ -86,27 +96,33 @@ impl Batch {
                 wait: check::seconds(Field::WaitSeconds, event.wait_seconds)?,
             }),
             Type::TaskFinished => {
-                let resources = check::required(Field::Resources, event.resources.as_ref())?;
                 let runtime = check::seconds(Field::RuntimeSeconds, event.runtime_seconds)?;
-                let runtime = check::required(Field::RuntimeSeconds, runtime)?;
+                let runtime = runtime.unwrap_or_default();
+                let resources = event.resources.as_ref();
+                let resources = resources.map(|it| self.pack_resources(it, runtime * count));
                 Payload::TaskFinished {
-                    resources: self.pack_resources(resources, runtime * count)?,
+                    resources: resources.transpose()?.unwrap_or_default(),
                     runtime,
                 }
             }
+            Type::Pending => Payload::Pending {
+                tasks: check::tasks(event.tasks)?,
+                since: known(event.since),
+                reason: self.key([&lower_case(check::name(Field::Reason, &event.reason)?)]),
+                origin: xxh3_64(&key::join([&*event.scheduler, &event.tenant, &event.job])),
+            },
             Type::Sort => Payload::Sort {
-                sorter: self.key([check::required_name(Field::Sorter, &event.sorter)?]),
+                sorter: self.key([check::name(Field::Sorter, &event.sorter)?]),
                 dirty: event.dirty.unwrap_or(true),
-                duration: check::required(Field::DurationSeconds, duration()?)?,
+                duration: duration()?.unwrap_or_default(),
             },
-            Type::AllocationRun => Payload::AllocationRun {
-                duration: check::required(Field::DurationSeconds, duration()?)?,
-            },
+            Type::AllocationRun => {
+                Payload::AllocationRun { duration: duration()?.unwrap_or_default() }
+            }
         })
     }
 
     fn pack_victims(&mut self, victims: &[event::Victim<'_>], count: f64) -> Checked<Span> {
-        check::required(Field::Victims, victims.first())?;
         let start = self.victims.len();
         for (position, victim) in victims.iter().enumerate() {
             let packed = self.pack_victim(victim, count);
@@ -116,26 +132,26 @@ impl Batch {
     }
 
     fn pack_victim(&mut self, victim: &event::Victim<'_>, count: f64) -> Checked<Victim> {
-        let job = self.rewriter.apply(check::required_name(Field::Job, &victim.job)?);
+        let [tenant, job] =
+            self.rewritten(&victim.tenant, check::required_name(Field::Job, &victim.job)?)?;
         let runtime = check::seconds(Field::RuntimeSeconds, victim.runtime_seconds)?;
         let lost = check::seconds(Field::LostSeconds, victim.lost_seconds)?;
         check::lost_within_runtime(lost, runtime)?;
         let longest = runtime.or(lost).unwrap_or(0.0);
         Ok(Victim {
-            tenant: self.key([check::name(Field::Tenant, &victim.tenant)?]),
+            tenant: self.key([&tenant]),
             job: self.key([&job]),
             tier: self.key([check::name(Field::Tier, &victim.tier)?]),
             task: self.key([check::name(Field::Task, &victim.task)?]),
             node: self.key([check::name(Field::Node, &victim.node)?]),
             resources: self.pack_resources(&victim.resources, longest * count)?,
             runtime,
-            lost: lost.or(runtime),
+            lost: lost.or_else(|| Some(self.rewriter.unsaved_seconds(&tenant, &job, runtime?))),
         })
     }
 
     #[inline]
     fn pack_vetoes(&mut self, vetoes: &[event::Veto<'_>]) -> Checked<Span> {
-        check::required(Field::Vetoes, vetoes.first())?;
         let start = self.vetoes.len();
         for (position, veto) in vetoes.iter().enumerate() {
             let packed = self.pack_veto(veto);
@@ -154,12 +170,13 @@ impl Batch {
         Ok(Veto {
             kind: Span { end: kind_and_reason.start + kind.len() as u32, ..kind_and_reason },
             kind_and_reason,
-            dynamic: veto.dynamic.unwrap_or(kind == DYNAMIC_KIND),
+            dynamic: veto.dynamic.unwrap_or(kind == VetoKind::LimitNotSatisfied.name()),
             first_of_kind: true,
         })
     }
 
     fn pack_resources(&mut self, resources: &Resources<'_>, scale: f64) -> Checked<Span> {
+        check::resource_count(resources.len())?;
         let start = self.amounts.len();
         for (name, amount) in resources {
             check::resource(name, *amount, scale)?;
@@ -193,6 +210,12 @@ impl Batch {
         self.text.truncate(scratch.range().start);
         hash.first_chunk().copied()
     }
+}
+
+/// Many programs write 0 for a time that they do not know. No event happened in 1970.
+#[inline]
+fn known(time: Option<Time>) -> Option<Time> {
+    time.filter(|time| time.0 > 0)
 }
 
 #[inline]

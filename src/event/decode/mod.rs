@@ -1,5 +1,6 @@
 //! A posted body to a [`Batch`], in one pass and without copying.
 
+mod allowance;
 mod lenient;
 mod reader;
 mod scalar;
@@ -7,7 +8,7 @@ mod scalar;
 use serde::de::IgnoredAny;
 
 use super::{Batch, MAX_NAME_BYTES, Text};
-use reader::{Reader, Stop};
+use reader::Reader;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {
@@ -21,6 +22,8 @@ pub enum DecodeError {
     Empty,
     #[error("no memory for more events")]
     NoRoom,
+    #[error(transparent)]
+    TooMuch(allowance::Excess),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -77,7 +80,8 @@ pub fn decode(
     }
     batch.expect_json(body.len());
     match read_values(text, Reader::new(batch, has_room, false)) {
-        // Rare, so it is worth reading every other body the quick way.
+        // The quick way also fails on a very long integer, `1e999` or a lone surrogate. Those are
+        // rare, so such a body is read again in the slower, exact way.
         Err(DecodeError::Broken { .. }) => {
             batch.clear();
             read_values(text, Reader::new(batch, has_room, true))
@@ -90,9 +94,9 @@ fn read_values<'de>(text: &'de str, mut reader: Reader<'_, 'de>) -> Result<(), D
     let mut rest = skip_blanks(text);
     while !rest.is_empty() {
         let mut json = serde_json::Deserializer::from_str(rest);
-        reader.read(&mut json).map_err(|stop| match stop {
-            Stop::NoRoom => DecodeError::NoRoom,
-            Stop::Json(error) => DecodeError::broken(&error, text, text.len() - rest.len()),
+        reader.read(&mut json).map_err(|error| {
+            let broken = || DecodeError::broken(&error, text, text.len() - rest.len());
+            reader.refusal.take().unwrap_or_else(broken)
         })?;
         rest = skip_blanks(&rest[json.into_iter::<IgnoredAny>().byte_offset()..]);
     }
@@ -105,7 +109,8 @@ fn skip_blanks(text: &str) -> &str {
     crate::encoding::without_bom(text.trim_ascii_start()).trim_ascii_start()
 }
 
-/// Copies a string that had escapes out of serde's buffer: no more of it than shows it too long.
+/// Copies a string that had escapes out of serde's buffer. A long one is cut just past the limit
+/// for names, so it is still refused but takes no memory.
 fn unescaped(text: &str) -> Text<'static> {
     text[..text.ceil_char_boundary(MAX_NAME_BYTES + 1)].to_owned().into()
 }

@@ -3,26 +3,26 @@
 //! A value of the wrong kind is noted as a fault of its event, never raised as a serde error,
 //! which would end the body.
 
+use enumset::EnumSet;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess};
 use serde_json::de::StrRead;
 
+use super::DecodeError;
+use super::allowance::{Allowance, Excess};
 use super::lenient::{Key, Lenient, Shape};
 use super::scalar::Scalar;
 use crate::event::fault::Fault;
-use crate::event::{Batch, Event, Field, Fields, Resources, Veto, Victim, check};
+use crate::event::{Batch, Event, Field, Resources, Schema, Veto, Victim, check};
 
 /// Victims, vetoes and resources in one event. It bounds what decoding one event can allocate.
 const MAX_ENTRIES: usize = 200_000;
 
-pub(super) enum Stop {
-    NoRoom,
-    Json(serde_json::Error),
-}
-
 pub(super) struct Reader<'b, 'de> {
     batch: &'b mut Batch,
     has_room: &'b mut dyn FnMut(usize) -> bool,
-    no_room: bool,
+    allowance: Allowance,
+    /// Why reading was stopped, if that was not for broken JSON. A serde error cannot carry it.
+    pub refusal: Option<DecodeError>,
     /// Whether scalars are read with [`Scalar::exact`].
     is_exact: bool,
     draft: Draft<'de>,
@@ -73,14 +73,31 @@ impl<'b, 'de> Reader<'b, 'de> {
         has_room: &'b mut dyn FnMut(usize) -> bool,
         is_exact: bool,
     ) -> Self {
-        Reader { batch, has_room, is_exact, no_room: false, draft: Draft::default() }
+        let (allowance, draft) = Default::default();
+        Reader { batch, has_room, is_exact, allowance, refusal: None, draft }
     }
 
     /// Reads one value at the top of the body: an event, or an array of them.
     #[inline]
-    pub fn read(&mut self, json: &mut serde_json::Deserializer<StrRead<'de>>) -> Result<(), Stop> {
-        let read = Lenient(Events { reader: self, in_array: false }).deserialize(json);
-        read.map(drop).map_err(|error| if self.no_room { Stop::NoRoom } else { Stop::Json(error) })
+    pub fn read(
+        &mut self,
+        json: &mut serde_json::Deserializer<StrRead<'de>>,
+    ) -> serde_json::Result<()> {
+        Lenient(Events { reader: self, in_array: false }).deserialize(json).map(drop)
+    }
+
+    #[cold]
+    fn refuse<E: de::Error>(&mut self, why: DecodeError) -> E {
+        self.refusal = Some(why);
+        E::custom("refused")
+    }
+
+    #[inline]
+    fn spend<E: de::Error>(
+        &mut self,
+        take: impl FnOnce(&mut Allowance) -> Result<(), Excess>,
+    ) -> Result<(), E> {
+        take(&mut self.allowance).map_err(|excess| self.refuse(DecodeError::TooMuch(excess)))
     }
 
     #[inline(always)]
@@ -95,11 +112,16 @@ impl<'b, 'de> Reader<'b, 'de> {
         mut map: A,
         known: impl Fn(Field) -> bool,
         mut read: impl FnMut(&mut Self, Field, &mut A) -> Result<bool, A::Error>,
-    ) -> Result<Fields, A::Error> {
-        let mut given = Fields::default();
+    ) -> Result<EnumSet<Field>, A::Error> {
+        let mut given = EnumSet::new();
         while let Some(key) = map.next_key_seed(Key)? {
-            match Field::named(&key) {
-                Some(field) if known(field) => {
+            match key.parse() {
+                // Log shippers put a `time` of their own before the event's, so the last stands.
+                Ok(Field::Time) if known(Field::Time) => {
+                    self.draft.faults.retain(|fault| fault.top_field() != Some(Field::Time));
+                    read(self, Field::Time, &mut map)?;
+                }
+                Ok(field) if known(field) => {
                     if read(self, field, &mut map)? && !given.insert(field) {
                         self.draft.fault(Fault::repeated(field));
                     }
@@ -153,8 +175,8 @@ impl<'b, 'de> Reader<'b, 'de> {
             },
         )?;
         let r#type = self.draft.event.r#type;
-        let applicable = r#type.map(|r#type| r#type.fields());
-        for field in given.without(applicable.unwrap_or(given)).iter() {
+        let applicable = r#type.map(|r#type| r#type.schema().fields());
+        for field in given - applicable.unwrap_or(given) {
             self.batch.note_ignored(None, field.name());
         }
         let matters = |field| applicable.map_or(field == Field::Type, |set| set.contains(field));
@@ -167,15 +189,16 @@ impl<'b, 'de> Reader<'b, 'de> {
             None => self.batch.push(&self.draft.event),
         }
         self.draft.reset();
-        self.no_room = !(self.has_room)(self.batch.bytes());
-        if self.no_room { Err(de::Error::custom("no room")) } else { Ok(()) }
+        let has_room = (self.has_room)(self.batch.bytes());
+        if has_room { Ok(()) } else { Err(self.refuse(DecodeError::NoRoom)) }
     }
 
     fn victim<A: MapAccess<'de>>(&mut self, map: A) -> Result<(), A::Error> {
+        self.spend(Allowance::take_entry)?;
         let mut victim = Victim::default();
         self.object(
             map,
-            |field| Fields::VICTIM.contains(field),
+            |field| Schema::VICTIM.fields().contains(field),
             |reader, field, map| match field {
                 Field::Resources => {
                     map.next_value_seed(Lenient(Amounts(reader, &mut victim.resources)))
@@ -190,10 +213,11 @@ impl<'b, 'de> Reader<'b, 'de> {
     }
 
     fn veto<A: MapAccess<'de>>(&mut self, map: A) -> Result<(), A::Error> {
+        self.spend(Allowance::take_entry)?;
         let mut veto = Veto::default();
         self.object(
             map,
-            |field| Fields::VETO.contains(field),
+            |field| Schema::VETO.fields().contains(field),
             |reader, field, map| {
                 reader.scalar(field, map, |_, value| set_veto(&mut veto, field, value))
             },
@@ -225,15 +249,13 @@ fn set_event<'de>(event: &mut Event<'de>, field: Field, value: &mut Scalar<'de>)
         Field::RuntimeSeconds => event.runtime_seconds = Some(value.number()?),
         Field::Sorter => event.sorter = value.name()?,
         Field::Dirty => event.dirty = Some(value.boolean()?),
+        Field::Tasks => event.tasks = Some(value.number()?),
+        Field::Since => event.since = Some(value.time()?),
+        Field::Reason => event.reason = value.name()?,
         // Not scalars.
         Field::Victims | Field::Vetoes | Field::Resources => {}
         // Only in a victim or a veto.
-        Field::Task
-        | Field::Node
-        | Field::LostSeconds
-        | Field::Kind
-        | Field::Reason
-        | Field::Dynamic => {}
+        Field::Task | Field::Node | Field::LostSeconds | Field::Kind | Field::Dynamic => {}
     }
     Some(())
 }
@@ -337,6 +359,7 @@ struct Amounts<'a, 'b, 'de>(&'a mut Reader<'b, 'de>, &'a mut Resources<'de>);
 impl<'de> Shape<'de> for Amounts<'_, '_, 'de> {
     fn object<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(name) = map.next_key_seed(Key)? {
+            self.0.spend(|allowance| allowance.take_resource(&name))?;
             let (value, draft) = (self.0.value(&mut map)?, &mut self.0.draft);
             match value.number() {
                 Some(amount) if draft.admit_entry() => self.1.push((name, amount)),

@@ -2,16 +2,19 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
+use std::str::FromStr;
 
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+use crate::event::Text;
 use crate::event::fault::{Excerpt, Number};
-use crate::event::{Keyword, Text};
 use crate::time::Time;
 
-/// The last day that RFC 3339 can write in every zone. It catches milliseconds.
-const MAX_TIME: f64 = 253_402_207_200.0;
+/// Unix seconds stay below this until the year 5138, and milliseconds passed it in 1973. So a
+/// time's unit is the largest in which it is below this many seconds.
+const SECONDS_UNTIL: u128 = 100_000_000_000;
+const NANOSECONDS_IN_EACH_UNIT: [u128; 4] = [1_000_000_000, 1_000_000, 1_000, 1];
 
 pub(super) enum Scalar<'a> {
     Null,
@@ -50,8 +53,8 @@ impl<'a> Scalar<'a> {
     }
 
     #[inline(always)]
-    pub fn keyword<K: Keyword>(&self) -> Option<K> {
-        if let Scalar::String(text) = self { K::parse(text) } else { None }
+    pub fn keyword<K: FromStr>(&self) -> Option<K> {
+        if let Scalar::String(text) = self { text.parse().ok() } else { None }
     }
 
     #[inline(always)]
@@ -71,14 +74,34 @@ impl<'a> Scalar<'a> {
         if let Scalar::Boolean(boolean) = self { Some(*boolean) } else { None }
     }
 
-    /// From Unix seconds or from RFC 3339.
+    /// From RFC 3339 or from Unix time. A fraction of a millisecond is cut off, never rounded up,
+    /// so that no event moves into the next day.
     pub fn time(&self) -> Option<Time> {
-        let seconds = self.number().or_else(|| {
-            let Scalar::String(text) = self else { return None };
-            Some(text.parse::<jiff::Timestamp>().ok()?.as_duration().as_secs_f64())
-        })?;
-        (0.0..=MAX_TIME).contains(&seconds).then(|| Time((seconds * 1e3).round() as u64))
+        let nanoseconds = match self {
+            Scalar::Natural(integer) => unix_nanoseconds((*integer).into(), 0.0)?,
+            Scalar::Digits(digits) => unix_nanoseconds(digits.parse().ok()?, 0.0)?,
+            Scalar::Float(float) if *float >= 0.0 => {
+                unix_nanoseconds(*float as u128, float.fract())?
+            }
+            Scalar::String(text) => match text.parse::<jiff::Timestamp>() {
+                Ok(timestamp) => timestamp.as_nanosecond().try_into().ok()?,
+                Err(_) if text.starts_with(|first: char| first.is_ascii_digit()) => {
+                    return serde_json::from_str::<Scalar>(text).ok()?.time();
+                }
+                Err(_) => return None,
+            },
+            _ => return None,
+        };
+        Some(Time((nanoseconds / 1_000_000) as u64))
     }
+}
+
+fn unix_nanoseconds(whole: u128, fraction: f64) -> Option<u128> {
+    let fits = |unit: &u128| whole.saturating_mul(*unit) < SECONDS_UNTIL * 1_000_000_000;
+    let unit = NANOSECONDS_IN_EACH_UNIT.into_iter().find(fits)?;
+    // A float of today's seconds is good to a microsecond: 0.411 may be held as 0.41099997.
+    let microseconds = (fraction * unit as f64 / 1e3).round() as u128;
+    Some(whole * unit + microseconds * 1000)
 }
 
 impl Display for Scalar<'_> {

@@ -144,6 +144,7 @@ impl ResourceManager {
             job: job_label(application.name.as_deref().unwrap_or_default()),
             victims: victims.try_into().unwrap_or(u32::MAX),
             lost: resource_seconds(grown.lost),
+            mean_runtime: None,
             ended: resource_seconds(grown.used),
         };
         // Old versions tell of victims but not of what they lost, which must not read as 0.

@@ -36,7 +36,7 @@ fn the_event_schemas_require_and_limit_what_the_daemon_does() {
     let daemon = Daemon::start();
     let document = report(&daemon, "openapi.json");
     let types = document["components"]["schemas"]["Event"]["oneOf"].as_array().unwrap();
-    assert_eq!(types.len(), 8);
+    assert_eq!(types.len(), 9);
     for schema in types.iter().map(|schema| resolve(&document, schema)) {
         let event = largest(&document, schema);
         assert_eq!(daemon.count(&event), 1);

@@ -1,21 +1,40 @@
-//! A `[[rewrite]]` table of the file.
+//! The `[[rewrite]]` and `[[checkpoint]]` tables of the file.
 
 use regex::Regex;
 use serde::Deserialize;
 
-use crate::event::RewriteRule;
+use super::Interval;
+use crate::event::{CheckpointRule, RewriteRule, RewrittenField};
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Written")]
-pub(super) struct Rule(pub RewriteRule);
+#[serde(try_from = "WrittenRewrite")]
+pub(super) struct Rewrite(pub RewriteRule);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct WrittenRewrite {
+    #[serde(default)]
+    field: RewrittenField,
     #[serde(deserialize_with = "pattern")]
     pattern: Regex,
     replacement: String,
 }
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "WrittenCheckpoint")]
+pub(super) struct Checkpoint(pub CheckpointRule);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenCheckpoint {
+    tenant: Option<Pattern>,
+    job: Option<Pattern>,
+    every: Interval,
+}
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Pattern(#[serde(deserialize_with = "pattern")] Regex);
 
 fn pattern<'de, D: serde::Deserializer<'de>>(toml: D) -> Result<Regex, D::Error> {
     Regex::new(&String::deserialize(toml)?).map_err(|error| {
@@ -26,11 +45,24 @@ fn pattern<'de, D: serde::Deserializer<'de>>(toml: D) -> Result<Regex, D::Error>
     })
 }
 
-impl TryFrom<Written> for Rule {
+impl TryFrom<WrittenCheckpoint> for Checkpoint {
+    type Error = &'static str;
+
+    fn try_from(written: WrittenCheckpoint) -> Result<Checkpoint, &'static str> {
+        let [tenant, job] = [written.tenant, written.job].map(|it| it.map(|pattern| pattern.0));
+        match written.every.0 {
+            every if every.is_zero() => Err("`every` must be more than 0"),
+            every => Ok(Checkpoint(CheckpointRule { tenant, job, every })),
+        }
+    }
+}
+
+impl TryFrom<WrittenRewrite> for Rewrite {
     type Error = String;
 
     /// A group that does not exist would expand to nothing, and quietly merge different jobs.
-    fn try_from(Written { pattern, replacement }: Written) -> Result<Rule, String> {
+    fn try_from(written: WrittenRewrite) -> Result<Rewrite, String> {
+        let WrittenRewrite { field, pattern, replacement } = written;
         let reference = Regex::new(r"\$(?:\$|\{([^}]*)\}|([0-9A-Za-z_]+))")
             .map_err(|error| error.to_string())?;
         let exists = |group: &str| match group.parse::<usize>() {
@@ -45,7 +77,7 @@ impl TryFrom<Written> for Rule {
                  write ${{1}} if a letter, a digit or _ follows",
                 group.as_str()
             )),
-            None => Ok(Rule(RewriteRule { pattern, replacement })),
+            None => Ok(Rewrite(RewriteRule { field, pattern, replacement })),
         }
     }
 }
