@@ -1,6 +1,7 @@
 //! Settings. Each is declared once, as a flag, its variable and its key in the file.
 
 mod file;
+mod history;
 mod rules;
 mod secret;
 pub mod source;
@@ -14,6 +15,7 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, FromArgMatches, ValueEnum};
 use serde::Deserialize;
 
+pub use history::{History, Prices, Zone};
 pub use secret::{INGEST_TOKEN_VARIABLE, READ_TOKEN_VARIABLE, Secret};
 pub use values::{Bounded, Interval, ListenAddress};
 
@@ -28,6 +30,8 @@ pub struct Config {
     #[command(flatten)]
     pub storage: Storage,
     #[command(flatten)]
+    pub history: History,
+    #[command(flatten)]
     pub limits: Limits,
     #[command(flatten)]
     pub log: Log,
@@ -35,6 +39,8 @@ pub struct Config {
     pub source: source::Sources,
     #[arg(skip)]
     pub buckets: Buckets,
+    #[arg(skip)]
+    pub prices: Prices,
     #[arg(skip)]
     rewrite: Vec<rules::Rewrite>,
     #[arg(skip)]
