@@ -10,9 +10,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::config::{Config, Origin};
 use crate::http::{self, Access, App};
-use crate::ingest::{Ingest, Keeper};
+use crate::ingest::{Committer, Ingest};
 use crate::telemetry::Telemetry;
 use crate::{logging, source};
+
+const NOTHING_LOST: &str = "all that was acknowledged is stored";
 
 pub fn run(origin: Origin) -> anyhow::Result<()> {
     let config = origin.load()?;
@@ -38,30 +40,34 @@ async fn serve(origin: &Origin, config: Config) -> anyhow::Result<()> {
     let address = &config.web.listen_address;
     let listener = http::listen(address).with_context(|| format!("cannot listen on {address}"))?;
     let telemetry = Arc::new(Telemetry::new()?);
-    let (path, max_ids) = (config.storage.path(), config.limits.max_ids.0);
-    let keeper = Keeper::open(path, config.table_limits(), max_ids, &config.buckets, telemetry)?;
-    let (ingest, committer) = Ingest::start(keeper);
-    let mut committer = tokio::spawn(committer);
+    note_panics(&telemetry);
+    let path = config.storage.path();
+    let committer = Committer::open(path, &config.state_settings(), telemetry)?;
+    let readers = committer.readers().clone();
+    let (ingest, committing) = Ingest::start(committer);
+    let mut committing = tokio::spawn(committing);
     ingest.set_rewriter(config.rewriter());
 
     let stopping = CancellationToken::new();
-    let sources = source::start(&config.source, &ingest, &stopping)?;
-    let app = App::new(ingest.clone(), access, config.web.timeout.0);
+    let mut sources = source::start(&config.source, &ingest, &readers, &stopping)?;
+    let app = App::new(ingest.clone(), readers.clone(), access, config.web.timeout.0);
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
         url = format!("{}://{}", app.access().scheme(), listener.local_addr()?),
         storage = %path.display(),
-        series = ingest.state.read().table.lines(),
+        series = readers.state.read().table.lines(),
         start_up_ms = started.elapsed().as_millis() as u64,
         "listening"
     );
-    let server = tokio::spawn(http::serve(listener, app.clone(), stopping.clone()));
+    let mut server = tokio::spawn(http::serve(listener, app.clone(), stopping.clone()));
     loop {
         tokio::select! {
             _ = terminate.recv() => break,
             _ = interrupt.recv() => break,
             _ = hangup.recv() => reload(origin, &app),
-            _ = &mut committer => bail!("the committer failed; all that was acknowledged is stored"),
+            _ = &mut committing => bail!("the committer failed; {NOTHING_LOST}"),
+            _ = &mut server => bail!("the HTTP server failed; {NOTHING_LOST}"),
+            Some(_) = sources.join_next() => bail!("a source failed; {NOTHING_LOST}"),
         }
     }
 
@@ -73,7 +79,7 @@ async fn serve(origin: &Origin, config: Config) -> anyhow::Result<()> {
         _ = interrupt.recv() => {}
     }
     ingest.stop();
-    committer.await??;
+    committing.await??;
     tracing::info!("stopped");
     Ok(())
 }
@@ -85,12 +91,25 @@ fn reload(origin: &Origin, app: &App) {
         app.ingest.set_rewriter(config.rewriter());
         Ok(())
     });
-    app.ingest.telemetry.reload_succeeded.set(reloaded.is_ok().into());
-    match reloaded {
-        Ok(()) => tracing::info!("reloaded tokens, certificates and rewrite rules"),
-        Err(error) => tracing::error!(
-            error = format!("{error:#}"),
-            "cannot reload; the old settings stay in force"
-        ),
+    match reloaded.map_err(|error| format!("{error:#}")) {
+        Ok(()) => {
+            app.readers.health.reload.recover();
+            tracing::info!("reloaded tokens, certificates and rewrite rules");
+        }
+        Err(error) => {
+            app.readers.health.reload.fail(&error);
+            tracing::error!(error, "cannot reload; the old settings stay in force");
+        }
     }
+}
+
+/// The runtime catches the panic of a task, such as a connection's, and carries on without a word.
+fn note_panics(telemetry: &Telemetry) {
+    let panics = telemetry.panics.clone();
+    std::panic::set_hook(Box::new(move |panic| {
+        panics.inc();
+        // Its message is left out, since that could quote a scheduler's document.
+        let at = panic.location().map(ToString::to_string);
+        tracing::error!(at, "the exporter panicked; please report this bug");
+    }));
 }

@@ -7,6 +7,7 @@ pub mod config;
 mod daemon;
 mod encoding;
 pub mod event;
+pub mod health;
 pub mod history;
 pub mod http;
 pub mod ingest;

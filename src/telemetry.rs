@@ -1,11 +1,18 @@
 //! The exporter's metrics about itself. Their label sets are small and closed.
+//!
+//! They are only ever written. Those that give a state are copied from it for each scrape.
 
+use parking_lot::Mutex;
 use prometheus::core::{Collector, Desc};
 use prometheus::proto::MetricType;
 use prometheus::{
     Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
     TextEncoder,
 };
+
+use crate::health::{Health, SourceStatus};
+use crate::state::{DedupScope, State};
+use crate::time::Now;
 
 /// Builds one kind of metric from its declaration.
 trait Declared: Collector + Clone + 'static {
@@ -40,6 +47,8 @@ macro_rules! telemetry {
     ($($field:ident: $metric:ident $name:literal $labels:tt $help:literal;)*) => {
         pub struct Telemetry {
             registry: Registry,
+            /// Held while the copies are made and gathered, so that no scrape sees half of them.
+            rendering: Mutex<()>,
             $(#[doc = $help] pub $field: $metric,)*
         }
 
@@ -50,7 +59,7 @@ macro_rules! telemetry {
                     let $field = $metric::declare(Opts::new(concat!("sched_exporter_", $name), $help), &$labels)?;
                     registry.register(Box::new($field.clone()))?;
                 )*
-                Ok(Telemetry { registry, $($field,)* })
+                Ok(Telemetry { registry, rendering: Mutex::default(), $($field,)* })
             }
 
             /// Every family, for the metric reference.
@@ -89,34 +98,29 @@ telemetry! {
     retry_horizon: IntGaugeVec "retry_horizon_seconds" ["memory"]
         "How far back a retry is recognised: 24 hours, or less once limits.max-ids are remembered.";
     store_up: IntGauge "store_up" []
-        "1 if the last write to the store succeeded, else 0.";
+        "0 from a failed write to the store until it has room for one as large, else 1.";
     store_errors: IntCounter "store_errors_total" []
         "Writes to the store that failed.";
     store_bytes: IntGauge "store_size_bytes" []
-        "The size of the store's files.";
+        "The size of the journal's files.";
     checkpoints: IntCounter "store_checkpoints_total" []
         "Times that the journal was rewritten to hold only what is alive.";
     commit_duration: Histogram "store_commit_duration_seconds" []
         "Time taken to write and sync one group of requests.";
     reload_succeeded: IntGauge "config_last_reload_successful" []
         "0 if the last SIGHUP met a bad file and left the old settings in force, else 1.";
+    panics: IntCounter "panics_total" []
+        "Panics of the exporter's own code. Each is a bug, and is in the log.";
     source_up: IntGaugeVec "source_up" ["source"]
         "1 while a watched or polled source is being read, else 0.";
     source_errors: IntCounterVec "source_errors_total" ["source"]
         "Times that a watched or polled source failed and was tried again.";
     source_gaps: IntCounterVec "source_gaps_total" ["source"]
         "Times that a watched or polled source may have missed something.";
+    source_shortfall: IntGaugeVec "source_shortfall" ["source", "missing"]
+        "1 while some of a source's figures are too low because it cannot read what is missing, else 0.";
     dropped_documents: IntCounterVec "source_dropped_documents_total" ["source"]
         "Documents of a scheduler that could not be read, and were skipped.";
-}
-
-/// What every source has, the API included.
-pub struct SourceMetrics {
-    pub name: String,
-    pub accepted: IntCounter,
-    pub duplicates: IntCounter,
-    pub rejected: IntCounter,
-    pub last_event: IntGauge,
 }
 
 impl Telemetry {
@@ -127,18 +131,57 @@ impl Telemetry {
             .registry
             .register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
         telemetry.build_info.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
-        telemetry.reload_succeeded.set(1);
         Ok(telemetry)
     }
 
-    pub fn source(&self, name: &str) -> SourceMetrics {
-        let [accepted, duplicates, rejected] = ["accepted", "duplicate", "rejected"]
-            .map(|result| self.events.with_label_values(&[name, result]));
-        let last_event = self.last_event.with_label_values(&[name]);
-        SourceMetrics { name: name.to_owned(), accepted, duplicates, rejected, last_event }
+    pub fn copy_state(&self, state: &State, now: Now) {
+        let table = &state.table;
+        self.series.set(table.lines() as i64);
+        self.series_limit.set(table.limits().max_series as i64);
+        self.held_series.set(table.held_lines() as i64);
+        self.overflow_series.set(table.overflow_lines() as i64);
+        for scope in DedupScope::ALL {
+            let (window, labels) = (&state.dedup[scope], [<&str>::from(scope)]);
+            self.remembered_ids.with_label_values(&labels).set(window.remembered() as i64);
+            let horizon = window.horizon(now.steady).as_secs();
+            self.retry_horizon.with_label_values(&labels).set(horizon as i64);
+        }
     }
 
-    pub fn render(&self) -> String {
-        TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
+    pub fn render(&self, health: &Health) -> String {
+        let rendering = self.rendering.lock();
+        self.store_up.set(health.store.is_ok().into());
+        self.reload_succeeded.set(health.reload.is_ok().into());
+        health.sources().iter().for_each(|source| self.copy_source(&source.status()));
+        let families = self.registry.gather();
+        drop(rendering);
+        TextEncoder::new().encode_to_string(&families).unwrap_or_default()
+    }
+
+    fn copy_source(&self, source: &SourceStatus) {
+        let name = source.name.as_str();
+        let set = |family: &IntCounterVec, labels: &[&str], value| {
+            let counter = family.with_label_values(labels);
+            counter.reset();
+            counter.inc_by(value);
+        };
+        set(&self.events, &[name, "accepted"], source.accepted);
+        set(&self.events, &[name, "duplicate"], source.duplicates);
+        set(&self.events, &[name, "rejected"], source.rejected);
+        if let Some(dropped) = source.dropped_documents {
+            set(&self.dropped_documents, &[name], dropped);
+        }
+        if !source.is_unused {
+            let seconds = source.last_event.map_or(0, |time| time.as_second());
+            self.last_event.with_label_values(&[name]).set(seconds);
+        }
+        if let Some(is_up) = source.is_up {
+            self.source_up.with_label_values(&[name]).set(is_up.into());
+            set(&self.source_errors, &[name], source.errors);
+            set(&self.source_gaps, &[name], source.gaps);
+        }
+        for (missing, why) in &source.shortfalls {
+            self.source_shortfall.with_label_values(&[name, missing]).set(why.is_some().into());
+        }
     }
 }

@@ -21,6 +21,7 @@ pub use values::{Bounded, Interval, ListenAddress};
 
 use crate::event::Rewriter;
 use crate::metrics::{self, Buckets};
+use crate::state;
 
 #[derive(Args, Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -301,11 +302,12 @@ impl Config {
         )
     }
 
-    pub fn table_limits(&self) -> metrics::Limits {
-        metrics::Limits {
+    pub fn state_settings(&self) -> state::Settings {
+        let limits = metrics::Limits {
             max_series: self.limits.max_series.0,
             job_ttl: self.limits.job_ttl.0,
             hold: self.web.new_series_hold.0,
-        }
+        };
+        state::Settings { limits, max_ids: self.limits.max_ids.0, buckets: self.buckets.clone() }
     }
 }

@@ -10,7 +10,7 @@ use super::access::MayPost;
 use super::{App, Reason, Refusal, body};
 use crate::event::{self, Batch, DecodeError, Rejection};
 use crate::ingest::{self, Receipt, Reservation, Submission};
-use crate::state::Lane;
+use crate::state::DedupScope;
 
 /// What became of a post. The three numbers count objects, whatever their `count`.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -62,7 +62,7 @@ async fn take(app: &App, request: Request) -> Result<Reply, Refusal> {
     reservation.shrink_to(batch.bytes());
 
     let ignored_fields = std::mem::take(&mut batch.ignored_fields);
-    let submission = Submission::new(batch, app.api_metrics.clone(), Lane::PostedIds);
+    let submission = Submission::new(batch, app.api_health.clone(), DedupScope::PostedIds);
     let submission = Submission { idempotency_key, reservation: Some(reservation), ..submission };
     Ok(Reply { ignored_fields, ..app.ingest.submit(submission).await?.into() })
 }

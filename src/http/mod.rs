@@ -29,8 +29,8 @@ pub use events::Reply;
 use refusal::{Reason, Refusal};
 pub use server::{listen, serve};
 
-use crate::ingest::{Budget, Ingest};
-use crate::telemetry::SourceMetrics;
+use crate::health::SourceHealth;
+use crate::ingest::{Budget, Ingest, Readers};
 
 const ROUTES: &str =
     "POST /api/v1/events, GET /metrics, GET / or a route of GET /api/v1/openapi.json";
@@ -55,9 +55,11 @@ fn router(app: App) -> Router {
 }
 
 async fn ready(State(app): State<App>) -> (axum::http::StatusCode, &'static str) {
-    match app.ingest.telemetry.store_up.get() {
-        0 => (axum::http::StatusCode::SERVICE_UNAVAILABLE, "not ready: the store cannot write\n"),
-        _ => (axum::http::StatusCode::OK, "ready\n"),
+    match app.readers.health.store.is_ok() {
+        true => (axum::http::StatusCode::OK, "ready\n"),
+        false => {
+            (axum::http::StatusCode::SERVICE_UNAVAILABLE, "not ready: the store cannot write\n")
+        }
     }
 }
 
@@ -66,6 +68,7 @@ pub struct App(Arc<AppState>);
 
 pub struct AppState {
     pub ingest: Ingest,
+    pub readers: Readers,
     access: RwLock<Arc<Access>>,
     /// How long a connection may stay idle, or a sender or a reader may stall.
     timeout: Duration,
@@ -73,7 +76,7 @@ pub struct AppState {
     /// A permit for each core. A large or compressed body takes one, and is decoded on a thread.
     decoders: Arc<Semaphore>,
     scrape_buffers: Arc<Semaphore>,
-    api_metrics: Arc<SourceMetrics>,
+    api_health: Arc<SourceHealth>,
 }
 
 impl std::ops::Deref for App {
@@ -85,14 +88,15 @@ impl std::ops::Deref for App {
 }
 
 impl App {
-    pub fn new(ingest: Ingest, access: Access, timeout: Duration) -> App {
+    pub fn new(ingest: Ingest, readers: Readers, access: Access, timeout: Duration) -> App {
         // They start at 0, so that increase() sees the first refusal.
         for reason in Reason::VARIANTS {
-            ingest.telemetry.refused_requests.with_label_values(&[reason.name()]);
+            readers.telemetry.refused_requests.with_label_values(&[reason.name()]);
         }
         App(Arc::new(AppState {
-            api_metrics: ingest.source_metrics("api"),
+            api_health: readers.source("api"),
             ingest,
+            readers,
             access: RwLock::new(Arc::new(access)),
             timeout,
             budget: Budget::default(),

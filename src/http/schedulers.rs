@@ -18,7 +18,7 @@ pub(super) fn routes(app: &App) -> Router<App> {
 }
 
 fn routes_of<P: Posted>(app: &App) -> Router<App> {
-    let route = Arc::new(Route::<P>::new(&app.ingest));
+    let route = Arc::new(Route::<P>::new(&app.ingest, &app.readers));
     let handler = post(
         async move |_: MayPost, State(app): State<App>, name: Option<Path<String>>, request| {
             let scheduler = name.map(|name| name.0).unwrap_or_default();

@@ -14,7 +14,6 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::App;
 use super::access::MayRead;
 use crate::metrics::Scrape;
-use crate::time::Time;
 
 /// So many scrapes at once get buffers and a compressor, up to 500 kB each. Any more are sent plain
 /// and in tiny pieces, so that scrapers which stop reading neither fill memory nor shut others out.
@@ -30,8 +29,7 @@ pub(super) async fn get(
     method: Method,
     headers: HeaderMap,
 ) -> Response {
-    let is_scraper =
-        method == Method::GET && headers.contains_key("x-prometheus-scrape-timeout-seconds");
+    let is_scraper = method == Method::GET && is_from_scraper(&headers);
     if is_scraper {
         start_holds(&app).await;
     }
@@ -68,26 +66,29 @@ pub(super) async fn get(
     response
 }
 
+/// Waits only if there is a hold to start, so that most scrapes never queue behind a commit.
 async fn start_holds(app: &App) {
-    let now = Time::now();
-    let showing = {
-        let table = &mut app.ingest.state.write().table;
-        table.holds.note_scrape(now);
-        table.holds.showing(table.published_below(), now)
+    let has_unseen = {
+        let table = &app.readers.state.read().table;
+        !table.holds.is_off() && table.published_below() > table.holds.shown_below()
     };
-    if let Some(showing) = showing {
-        let _ = tokio::time::timeout(STORE_PATIENCE, app.ingest.show(showing)).await;
+    let started = app.ingest.note_scrape();
+    if has_unseen {
+        let _ = tokio::time::timeout(STORE_PATIENCE, started).await;
     }
 }
 
 fn begin(app: &App, is_scraper: bool) -> Scrape {
-    let (table, telemetry) = (&app.ingest.state.read().table, &app.ingest.telemetry);
-    telemetry.series.set(table.lines() as i64);
-    telemetry.series_limit.set(table.limits().max_series as i64);
-    telemetry.held_series.set(table.held_lines() as i64);
-    telemetry.overflow_series.set(table.overflow_lines() as i64);
+    let (state, telemetry) = (app.readers.state.read(), &app.readers.telemetry);
+    telemetry.copy_state(&state, app.readers.clock.now());
     telemetry.request_bytes.set(app.budget.used() as i64);
-    Scrape::new(table, is_scraper)
+    Scrape::new(&state.table, is_scraper)
+}
+
+/// Prometheus and vmagent send their timeout. Telegraf does not, and is known by its name.
+fn is_from_scraper(headers: &HeaderMap) -> bool {
+    let agent = headers.get(header::USER_AGENT).map(HeaderValue::as_bytes).unwrap_or_default();
+    headers.contains_key("x-prometheus-scrape-timeout-seconds") || agent.starts_with(b"Telegraf/")
 }
 
 struct Pieces {
@@ -102,9 +103,10 @@ impl Pieces {
     fn next(&mut self) -> io::Result<(Vec<u8>, bool)> {
         let size = if self.buffers.is_some() { PIECE_BYTES } else { TINY_PIECE_BYTES };
         let mut text = Vec::with_capacity(size + size / 16 + 256);
-        let has_more = self.scrape.write(&self.app.ingest.state.read().table, &mut text, size);
+        let readers = &self.app.readers;
+        let has_more = self.scrape.write(&readers.state.read().table, &mut text, size);
         if !has_more {
-            text.extend_from_slice(self.app.ingest.telemetry.render().as_bytes());
+            text.extend_from_slice(readers.telemetry.render(&readers.health).as_bytes());
         }
         let Some(gzip) = &mut self.gzip else { return Ok((text, has_more)) };
         gzip.write_all(&text)?;

@@ -130,7 +130,7 @@ impl Connection {
                 drop(busy);
                 if let Some(reason) = response.extensions().get::<Reason>() {
                     self.app
-                        .ingest
+                        .readers
                         .telemetry
                         .refused_requests
                         .with_label_values(&[reason.name()])

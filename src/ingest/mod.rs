@@ -2,10 +2,11 @@
 //! are stored. Whatever arrives during one commit goes into the next, so a sync serves many.
 
 mod budget;
-mod keeper;
+mod committer;
+mod journal;
+mod maintenance;
 mod preemption_log;
 mod queue;
-mod upkeep;
 
 use std::sync::Arc;
 
@@ -14,39 +15,49 @@ use tokio::sync::{mpsc, oneshot};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use budget::{Budget, Reservation, Shortage};
-pub use keeper::Keeper;
+pub use committer::Committer;
 
 use crate::event::batch::Fingerprint;
 use crate::event::{Batch, Rejection, Rewriter};
-use crate::key;
-use crate::metrics::Showing;
-use crate::state::{Lane, Shared};
-use crate::telemetry::{SourceMetrics, Telemetry};
+use crate::health::{Health, SourceHealth};
+use crate::state::{self, Changes, DedupScope};
+use crate::telemetry::Telemetry;
 use crate::time::Clock;
+
+/// The handles for reading, none of which can change what is stored. [`Ingest`] is for writing.
+#[derive(Clone)]
+pub struct Readers {
+    pub state: state::Reader,
+    pub health: Arc<Health>,
+    pub telemetry: Arc<Telemetry>,
+    pub clock: Clock,
+}
+
+impl Readers {
+    /// A source's health, with the time of its last event before this run.
+    pub fn source(&self, name: &str) -> Arc<SourceHealth> {
+        let last_event = self.state.read().sources.times(name).last_event;
+        self.health.source(name, last_event)
+    }
+}
 
 /// A batch and what goes with it. All of it is stored, or none.
 pub struct Submission {
     pub batch: Batch,
-    pub source: Arc<SourceMetrics>,
+    pub source: Arc<SourceHealth>,
     /// Where the ids of the batch's events are remembered.
-    pub lane: Lane,
+    pub scope: DedupScope,
     pub idempotency_key: Option<Fingerprint>,
-    /// Values for [`State::memos`](crate::state::State::memos); `None` forgets the key.
-    pub memos: Vec<(Vec<u8>, Option<Vec<u8>>)>,
+    /// To the source's own state.
+    pub changes: Changes,
     /// Given back when the batch is freed, even if its sender has hung up by then.
     pub reservation: Option<Reservation>,
 }
 
 impl Submission {
-    pub fn new(batch: Batch, source: Arc<SourceMetrics>, lane: Lane) -> Submission {
-        Submission {
-            batch,
-            source,
-            lane,
-            idempotency_key: None,
-            memos: Vec::new(),
-            reservation: None,
-        }
+    pub fn new(batch: Batch, source: Arc<SourceHealth>, scope: DedupScope) -> Submission {
+        let changes = Changes::default();
+        Submission { batch, source, scope, idempotency_key: None, changes, reservation: None }
     }
 }
 
@@ -81,7 +92,7 @@ pub enum NotCounted {
 #[expect(clippy::large_enum_variant, reason = "nearly every request is the large one")]
 enum Request {
     Count(Submission, oneshot::Sender<Result<Receipt, NotCounted>>),
-    Show(Showing, oneshot::Sender<()>),
+    Scrape(oneshot::Sender<()>),
     Stop,
 }
 
@@ -89,24 +100,16 @@ enum Request {
 pub struct Ingest {
     queue: mpsc::UnboundedSender<Request>,
     rewriter: Arc<RwLock<Rewriter>>,
-    pub clock: Clock,
-    pub state: Shared,
-    pub telemetry: Arc<Telemetry>,
 }
 
 impl Ingest {
-    /// The future does the committing. It ends after [`Ingest::stop`], or if the keeper panics.
+    /// The future does the committing. It ends after [`Ingest::stop`], or with a panic.
     pub fn start(
-        keeper: Keeper,
+        committer: Committer,
     ) -> (Ingest, impl Future<Output = Result<(), tokio::task::JoinError>>) {
         // The memory budget bounds this queue: each post in it holds a reservation.
         let (queue, requests) = mpsc::unbounded_channel();
-        let (state, telemetry) = (keeper.state.clone(), keeper.telemetry.clone());
-        let clock = Clock::resume(None);
-        (
-            Ingest { queue, clock, rewriter: Arc::default(), state, telemetry },
-            queue::run(keeper, requests),
-        )
+        (Ingest { queue, rewriter: Arc::default() }, queue::run(committer, requests))
     }
 
     pub fn set_rewriter(&self, rewriter: Rewriter) {
@@ -118,24 +121,12 @@ impl Ingest {
         Batch::new(self.rewriter.read().clone())
     }
 
-    /// The health metrics of a source, with the time of its last event before this run.
-    pub fn source_metrics(&self, name: &str) -> Arc<SourceMetrics> {
-        let metrics = self.telemetry.source(name);
-        let state = self.state.read();
-        if let Some(seconds) =
-            state.memos.get(&*last_event_key(name)).and_then(|memo| memo.last_chunk())
-        {
-            metrics.last_event.set(u32::from_le_bytes(*seconds).into());
-        }
-        Arc::new(metrics)
-    }
-
     /// Counts the batch once. If the caller stops waiting, it is counted all the same.
     pub async fn submit(&self, mut submission: Submission) -> Result<Receipt, NotCounted> {
         let (rejected, errors) =
             (submission.batch.rejected, std::mem::take(&mut submission.batch.errors));
-        if submission.batch.events().is_empty() && submission.memos.is_empty() {
-            submission.source.rejected.inc_by(rejected);
+        if submission.batch.events().is_empty() && submission.changes.is_empty() {
+            submission.source.update(|status| status.rejected += rejected);
             return Ok(Receipt { rejected, errors, ..Receipt::default() });
         }
         let (reply, receipt) = oneshot::channel();
@@ -143,22 +134,17 @@ impl Ingest {
         Ok(Receipt { rejected, errors, ..receipt.await.map_err(|_| NotCounted::Stopping)?? })
     }
 
-    /// Starts the hold of series that a scraper is about to see for the first time. If the store
-    /// fails they stay held, and the next scrape tries again.
-    pub async fn show(&self, showing: Showing) {
+    /// Says that a scraper is about to read. The future ends once the hold has started on the
+    /// series that it is the first to see. If the store fails they stay held, and the next scrape
+    /// tries again.
+    pub fn note_scrape(&self) -> impl Future<Output = ()> + use<> {
         let (reply, done) = oneshot::channel();
-        if self.queue.send(Request::Show(showing, reply)).is_ok() {
-            let _ = done.await;
-        }
+        let _ = self.queue.send(Request::Scrape(reply));
+        async { _ = done.await }
     }
 
     /// What is queued already is still committed.
     pub fn stop(&self) {
         let _ = self.queue.send(Request::Stop);
     }
-}
-
-/// Sources' own memos start with their name, which is never empty.
-fn last_event_key(source: &str) -> Vec<u8> {
-    key::join(["", "last event", source])
 }

@@ -23,8 +23,8 @@ impl PreemptionLog {
         let allowed = preemptions.len().min(LINES_A_SECOND - self.written);
         self.written += allowed;
         self.skipped += preemptions.len() - allowed;
-        for (batch, record) in &preemptions[..allowed] {
-            let preemption = Preemption::of(batch, record, now);
+        for (batch, event) in &preemptions[..allowed] {
+            let preemption = Preemption::of(batch, event, now);
             let job = if preemption.job.is_empty() { UNKNOWN } else { preemption.job };
             tracing::info!(
                 scheduler = Some(preemption.scheduler).filter(|name| !name.is_empty()),

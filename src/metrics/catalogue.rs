@@ -33,7 +33,7 @@ impl Scope {
 pub struct Spec {
     pub name: &'static str,
     pub scope: Scope,
-    /// The labels after the scope's; at most two of them closed.
+    /// The labels after the scope's; at most two of them enums.
     pub labels: &'static [Label],
     /// The default bounds of a histogram. A counter has none.
     pub buckets: &'static [f64],
@@ -78,6 +78,10 @@ catalogue! {
         "Tasks of one tenant that were preempted for another.";
     FlowResourceSeconds "sched_preemption_flow_resource_seconds_total" Flow [Resource]
         "Work of one tenant that was destroyed for another: amount times lost seconds.";
+    CauseTasks "sched_preemption_cause_tasks_total" Scheduler [Cause, PreemptorTier, VictimTier]
+        "Preempted tasks, by why they were preempted and by the tiers on both sides.";
+    CauseResourceSeconds "sched_preemption_cause_resource_seconds_total" Scheduler [Cause, PreemptorTier, VictimTier, Resource]
+        "Work destroyed, by why and by the tiers on both sides: amount times lost seconds.";
     EndedResourceSeconds "sched_ended_resource_seconds_total" Job [Resource]
         "Amount times runtime of the tasks that finished or were preempted. Running tasks are not in it.";
     SlotSearches "sched_slot_searches_total" Job [Tier, Outcome]
@@ -159,6 +163,6 @@ impl Spec {
     }
 
     pub(super) fn free_labels(&self) -> impl Iterator<Item = Label> {
-        self.labels.iter().copied().filter(|label| !label.is_closed())
+        self.labels.iter().copied().filter(|label| !label.is_enum())
     }
 }

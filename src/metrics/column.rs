@@ -1,5 +1,7 @@
 //! The series of one family, side by side, in the order that a scrape writes them.
 
+use serde::{Deserialize, Serialize};
+
 use super::Family;
 
 /// A family and a slot in its column, in 31 bits.
@@ -18,13 +20,11 @@ impl SeriesId {
         self.0
     }
 
-    /// `family_at` looks in the catalogue of the version that wrote the bits.
-    pub fn from_bits<E>(
-        bits: u32,
-        family_at: impl FnOnce(usize) -> Result<Family, E>,
-    ) -> Result<SeriesId, E> {
+    /// A stored id's slot, and its family's position in the catalogue that was stored with it.
+    #[inline]
+    pub fn split_bits(bits: u32) -> (usize, usize) {
         let stored = SeriesId(bits & (u32::MAX >> 1));
-        Ok(SeriesId::new(family_at(stored.column())?, stored.slot()))
+        (stored.slot(), stored.column())
     }
 
     #[inline]
@@ -47,7 +47,7 @@ pub(super) struct Series {
     /// Its place in the order of births, which decides who may see it and whether it is held.
     pub serial: u64,
     pub row: u32,
-    pub detail: u32,
+    pub suffix: u32,
     /// Unix seconds.
     pub created: u32,
     /// Whether it takes the room that is set aside for overflow.
@@ -57,11 +57,20 @@ pub(super) struct Series {
 impl Series {
     /// Its serial is one that nobody may see.
     const VACANT: Series =
-        Series { serial: u64::MAX, row: 0, detail: 0, created: 0, overflow: false };
+        Series { serial: u64::MAX, row: 0, suffix: 0, created: 0, overflow: false };
 
     pub fn is_vacant(&self) -> bool {
         self.serial == Series::VACANT.serial
     }
+}
+
+/// When a series was last added to, in seconds.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Activity {
+    /// On the steady clock, for expiry.
+    pub touched: u32,
+    /// When the latest of its events happened, for reports.
+    pub last_event: u32,
 }
 
 #[derive(Default)]
@@ -69,8 +78,7 @@ pub(super) struct Column {
     /// A histogram's bounds; none for a counter.
     pub bounds: Vec<f64>,
     pub series: Vec<Series>,
-    /// When each series was last added to, in Unix seconds.
-    pub touched: Vec<u32>,
+    pub activity: Vec<Activity>,
     /// A counter has one cell. A histogram has one for each bucket (not cumulative), then its sum.
     values: Vec<f64>,
     vacant: Vec<u32>,
@@ -118,11 +126,11 @@ impl Column {
     pub fn put(&mut self, slot: usize, series: Series) {
         if slot >= self.series.len() {
             self.series.resize(slot + 1, Series::VACANT);
-            self.touched.resize(slot + 1, 0);
+            self.activity.resize(slot + 1, Activity::default());
             self.values.resize((slot + 1) * self.width(), 0.0);
         }
         self.series[slot] = series;
-        self.touched[slot] = series.created;
+        self.activity[slot] = Activity::default();
     }
 
     pub fn take(&mut self, slot: usize) -> Series {
@@ -131,10 +139,16 @@ impl Column {
         std::mem::replace(&mut self.series[slot], Series::VACANT)
     }
 
-    /// Needed after a restore, which puts series where the store says.
-    pub fn find_vacant_slots(&mut self) {
-        let slots = (0..self.series.len() as u32).rev();
-        self.vacant = slots.filter(|slot| self.series[*slot as usize].is_vacant()).collect();
+    /// A replay puts series where the store says, which leaves gaps. A store of format 1 may also
+    /// have times from a clock that was ahead, and those series would never expire.
+    pub fn finish_replay(&mut self, steady_second: u32) {
+        self.vacant.clear();
+        for slot in (0..self.series.len()).rev() {
+            self.activity[slot].touched = self.activity[slot].touched.min(steady_second);
+            if self.series[slot].is_vacant() {
+                self.take(slot);
+            }
+        }
     }
 
     /// Moves each bucket's count to the first new bucket that surely holds its observations.

@@ -52,7 +52,7 @@ impl Scrape {
                     name: spec.name,
                     labels: [
                         table.rows[series.row].rendered(),
-                        table.details[series.detail].rendered(),
+                        table.suffixes[series.suffix].rendered(),
                     ],
                     is_held: series.serial >= self.held_from,
                 };

@@ -6,8 +6,8 @@ use std::cmp::Reverse;
 
 use super::column::Series;
 use super::label::USUAL_RESOURCES;
-use super::room::{Claim, Pool};
-use super::tally::{Detail, Locked, Place, Tally};
+use super::quota::{Quota, SeriesCost};
+use super::tally::{Locked, Place, SeriesSuffix, Tally};
 use super::{Label, OTHER, Scope, SeriesId};
 use crate::key;
 
@@ -18,39 +18,48 @@ const FULLY_FOLDED_LINES: usize = 256;
 
 impl<L: Locked> Tally<L> {
     /// Also returns whether any label was folded. Only a pair can find no place.
-    pub(super) fn place(&mut self, row_key: &[u8], detail: Detail<'_>) -> Option<(Place, bool)> {
+    pub(super) fn place(
+        &mut self,
+        row_key: &[u8],
+        suffix: SeriesSuffix<'_>,
+    ) -> Option<(Place, bool)> {
         let limit = self.table.limits.max_series;
-        if detail.family.spec().scope == Scope::Pair {
-            return Some((self.place_pair(row_key, detail, limit / 4)?, false));
+        if suffix.family.spec().scope == Scope::Pair {
+            return Some((self.place_pair(row_key, suffix, limit / 4)?, false));
         }
-        match self.place_in(false, row_key, detail, |pool, claim| pool.has_fair_room(claim, limit))
+        match self.place_in(false, row_key, suffix, |quota, cost| quota.has_fair_room(cost, limit))
         {
             Some(place) => Some((place, false)),
-            None => self.place_folded(row_key, detail, limit / 10),
+            None => self.place_folded(row_key, suffix, limit / 10),
         }
     }
 
     /// A pair that is listed may go a little past the limit, so that it has all its resources.
-    fn place_pair(&mut self, row_key: &[u8], detail: Detail<'_>, limit: usize) -> Option<Place> {
+    fn place_pair(
+        &mut self,
+        row_key: &[u8],
+        suffix: SeriesSuffix<'_>,
+        limit: usize,
+    ) -> Option<Place> {
         let is_listed = self.table.find_row(Scope::Pair, row_key).is_some();
-        self.place_in(false, row_key, detail, |pool, claim| match is_listed {
-            true => pool.has_room(claim, limit + limit / 10),
-            false => pool.has_fair_room(claim, limit),
+        self.place_in(false, row_key, suffix, |quota, cost| match is_listed {
+            true => quota.has_room(cost, limit + limit / 10),
+            false => quota.has_fair_room(cost, limit),
         })
     }
 
     fn place_folded(
         &mut self,
         row_key: &[u8],
-        detail: Detail<'_>,
+        suffix: SeriesSuffix<'_>,
         room: usize,
     ) -> Option<(Place, bool)> {
         // Most events past the limit find their series at the first step.
         let is_job = |label, _: &[u8]| label == Label::JobName;
-        if let found @ Some(_) = self.place_with(row_key, detail, is_job, |_, _| false) {
+        if let found @ Some(_) = self.place_with(row_key, suffix, is_job, |_, _| false) {
             return found;
         }
-        let spec = detail.family.spec();
+        let spec = suffix.family.spec();
         let labels = || spec.scope.labels().iter().copied().chain(spec.free_labels());
         let variety = |label: &Label| self.table.distinct_values(*label);
         let mut order: Vec<Label> = labels().filter(|label| variety(label) >= GROWING).collect();
@@ -61,26 +70,26 @@ impl<L: Locked> Tally<L> {
         for steps in 1..=order.len() {
             let folds = |label, value: &[u8]| !value.is_empty() && order[..steps].contains(&label);
             let place =
-                self.place_with(row_key, detail, folds, |pool, claim| match steps == order.len() {
-                    true => pool.has_room(claim, room),
-                    false => pool.has_fair_room(claim, room - (room >> steps)),
+                self.place_with(row_key, suffix, folds, |quota, cost| match steps == order.len() {
+                    true => quota.has_room(cost, room),
+                    false => quota.has_fair_room(cost, room - (room >> steps)),
                 });
             if place.is_some() {
                 return place;
             }
         }
-        self.place_with(row_key, detail, |_, _| true, |_, _| true)
+        self.place_with(row_key, suffix, |_, _| true, |_, _| true)
     }
 
     /// Tries the overflow room, with the labels that `folds` picks replaced.
     fn place_with(
         &mut self,
         row_key: &[u8],
-        detail: Detail<'_>,
+        suffix: SeriesSuffix<'_>,
         folds: impl Fn(Label, &[u8]) -> bool,
-        fits: impl Fn(&Pool, Claim) -> bool,
+        fits: impl Fn(&Quota, SeriesCost) -> bool,
     ) -> Option<(Place, bool)> {
-        let spec = detail.family.spec();
+        let spec = suffix.family.spec();
         let fold = |(label, value)| {
             let is_usual = label == Label::Resource && USUAL_RESOURCES.contains(&key::text(value));
             if folds(label, value) && !is_usual { OTHER.as_bytes() } else { value }
@@ -92,10 +101,11 @@ impl<L: Locked> Tally<L> {
             spec.scope.labels().iter().copied().zip(key::split(row_key)).map(fold),
         );
         let row_length = keys.len();
-        key::push(&mut keys, spec.free_labels().zip(key::split(detail.key)).map(fold));
-        let (folded_row, folded_detail) = keys.split_at(row_length);
-        let place = self.place_in(true, folded_row, Detail { key: folded_detail, ..detail }, fits);
-        let is_folded = !key::same(folded_row, row_key) || !key::same(folded_detail, detail.key);
+        key::push(&mut keys, spec.free_labels().zip(key::split(suffix.key)).map(fold));
+        let (folded_row, folded_suffix) = keys.split_at(row_length);
+        let place =
+            self.place_in(true, folded_row, SeriesSuffix { key: folded_suffix, ..suffix }, fits);
+        let is_folded = !key::same(folded_row, row_key) || !key::same(folded_suffix, suffix.key);
         self.scratch = keys;
         Some((place?, is_folded))
     }
@@ -105,27 +115,27 @@ impl<L: Locked> Tally<L> {
         &mut self,
         overflow: bool,
         row_key: &[u8],
-        detail: Detail<'_>,
-        fits: impl Fn(&Pool, Claim) -> bool,
+        suffix: SeriesSuffix<'_>,
+        fits: impl Fn(&Quota, SeriesCost) -> bool,
     ) -> Option<Place> {
         let table = &mut *self.table;
-        if let Some(place) = table.find(row_key, detail) {
+        if let Some(place) = table.find(row_key, suffix) {
             return Some(place);
         }
-        let claim = table.claim(detail.family, row_key, detail.key);
-        if !fits(table.pool(detail.family, overflow), claim) {
+        let cost = table.cost(suffix.family, row_key, suffix.key);
+        if !fits(table.quota(suffix.family, overflow), cost) {
             return None;
         }
-        let id = SeriesId::new(detail.family, table.columns[detail.family as usize].next_slot());
-        let (serial, created) = (table.next_serial, self.now.seconds());
+        let id = SeriesId::new(suffix.family, table.columns[suffix.family as usize].next_slot());
+        let (serial, created) = (table.next_serial, self.now.wall.seconds());
         let series = table.insert(
             id,
             row_key,
-            detail,
-            Series { serial, created, overflow, row: 0, detail: 0 },
+            suffix,
+            Series { serial, created, overflow, row: 0, suffix: 0 },
         );
         table.next_serial += 1;
-        table.pending.born.push(id);
-        Some((series.row, series.detail))
+        table.staged.born.push(id);
+        Some((series.row, series.suffix))
     }
 }

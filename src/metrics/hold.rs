@@ -3,6 +3,9 @@
 //!
 //! Series are numbered as they are born, and a scrape shows all that exist. So the held ones are
 //! always those from some serial on, and a series needs no state of its own.
+//!
+//! A release is stored before any scraper sees it, or a restart could put a series back to 0.
+//! All times here are on the steady clock.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -13,7 +16,7 @@ use crate::time::Time;
 
 /// A scrape that was the first to show some series.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Showing {
+pub struct HoldStart {
     /// It showed the serials below this one.
     pub below: u64,
     pub release_at: Time,
@@ -21,25 +24,19 @@ pub struct Showing {
 
 pub struct Holds {
     hold: Duration,
-    /// Oldest first. Each is stored, so that no restart can take its release back.
-    showings: VecDeque<Showing>,
+    /// Oldest first.
+    running: VecDeque<HoldStart>,
     released_below: u64,
-    /// Released series that scrapers may not have read yet: serials below a bound, until a time.
-    settling: VecDeque<(u64, Time)>,
-    settled_below: u64,
+    /// Releases that scrapers may not have read yet, oldest first: the first serial of each, and
+    /// the time by which they will have.
+    unread: VecDeque<(u64, Time)>,
     last_scrape: Time,
 }
 
 impl Holds {
     pub(super) fn new(hold: Duration) -> Holds {
-        Holds {
-            hold,
-            showings: VecDeque::new(),
-            released_below: 0,
-            settling: VecDeque::new(),
-            settled_below: 0,
-            last_scrape: Time::default(),
-        }
+        let (running, unread, last_scrape) = Default::default();
+        Holds { hold, running, released_below: 0, unread, last_scrape }
     }
 
     pub fn is_off(&self) -> bool {
@@ -51,72 +48,66 @@ impl Holds {
         if self.is_off() { u64::MAX } else { self.released_below }
     }
 
-    pub fn released_below(&self) -> u64 {
+    pub(super) fn released_below(&self) -> u64 {
         self.released_below
     }
 
-    pub fn showings(&self) -> impl Iterator<Item = Showing> {
-        self.showings.iter().copied()
+    pub(super) fn running(&self) -> impl Iterator<Item = HoldStart> {
+        self.running.iter().copied()
     }
 
-    pub(super) fn shown_below(&self) -> u64 {
-        self.showings.back().map_or(self.released_below, |showing| showing.below)
+    /// The serial after that of the newest series that a scraper has seen.
+    pub fn shown_below(&self) -> u64 {
+        self.running.back().map_or(self.released_below, |start| start.below)
     }
 
     /// What must be stored before a scraper is shown the series below this serial, if anything.
-    pub fn showing(&self, below: u64, now: Time) -> Option<Showing> {
+    pub fn needed_start(&self, below: u64, now: Time) -> Option<HoldStart> {
         let is_first = !self.is_off() && below > self.shown_below();
-        is_first.then(|| Showing { below, release_at: now.plus(self.hold) })
+        is_first.then(|| HoldStart { below, release_at: now.plus(self.hold) })
     }
 
-    pub fn show(&mut self, showing: Showing) {
-        if showing.below > self.shown_below() {
-            self.showings.push_back(showing);
-        }
+    /// The serial below which series are due to be released, if any are.
+    pub fn due_release(&self, now: Time) -> Option<u64> {
+        self.running().take_while(|start| start.release_at <= now).last().map(|start| start.below)
     }
 
     pub fn note_scrape(&mut self, now: Time) {
         self.last_scrape = now;
-        self.advance(now);
     }
 
-    /// Scrapers that came before a restart are expected back.
-    pub fn note_start(&mut self, now: Time) {
+    pub(super) fn start(&mut self, start: HoldStart) {
+        if start.below > self.shown_below() {
+            self.running.push_back(start);
+        }
+    }
+
+    pub(super) fn release(&mut self, below: u64, now: Time) {
+        while self.running.pop_front_if(|start| start.below <= below).is_some() {}
+        while self.unread.pop_front_if(|(_, read_by)| *read_by <= now).is_some() {}
+        if below > self.released_below {
+            self.unread.push_back((self.released_below, now.plus(self.hold)));
+            self.released_below = below;
+        }
+    }
+
+    /// Scrapers that came before a restart are expected back, and get one hold to return in.
+    pub(super) fn restart(&mut self, now: Time) {
+        let latest = now.plus(self.hold);
+        // The hold may have been longer in the last run.
+        self.running.iter_mut().for_each(|start| start.release_at = start.release_at.min(latest));
+        self.unread = [(0, latest)].into();
         if self.shown_below() > 0 {
             self.last_scrape = now;
-        }
-    }
-
-    pub fn release(&mut self, below: u64) {
-        self.released_below = self.released_below.max(below);
-        while self.showings.pop_front_if(|showing| showing.below <= below).is_some() {}
-    }
-
-    /// Releases the series whose time has come.
-    pub fn advance(&mut self, now: Time) {
-        // Also ends a wait that a longer hold began, or a clock that has since been set back.
-        let latest = now.plus(self.hold);
-        self.showings
-            .iter_mut()
-            .for_each(|showing| showing.release_at = showing.release_at.min(latest));
-        while let Some(showing) = self.showings.pop_front_if(|showing| showing.release_at <= now) {
-            self.released_below = showing.below;
-        }
-        if self.released_below
-            > self.settling.back().map_or(self.settled_below, |(below, _)| *below)
-        {
-            self.settling.push_back((self.released_below, latest));
-        }
-        while let Some((below, _)) = self.settling.pop_front_if(|(_, until)| *until <= now) {
-            self.settled_below = below;
         }
     }
 
     /// Whether scrapers still wait for this series' true value. They get one more hold after its
     /// release to read it. One that was never shown is awaited only if scrapers are about.
     pub(super) fn is_awaited(&self, serial: u64, now: Time) -> bool {
+        let oldest_unread = self.unread.iter().find(|(_, read_by)| *read_by > now);
         !self.is_off()
-            && serial >= self.settled_below
+            && serial >= oldest_unread.map_or(self.released_below, |(first, _)| *first)
             && (serial < self.shown_below() || now.since(self.last_scrape) < self.hold)
     }
 }

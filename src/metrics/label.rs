@@ -1,6 +1,8 @@
 //! Label names, and the values of the labels that have a closed set of them.
 
-use crate::event::{Keyword, Outcome, Phase};
+use strum::{EnumString, IntoStaticStr};
+
+use crate::event::{Outcome, Phase};
 
 /// Stands for the label values that the series limit had no room for.
 pub const OTHER: &str = "(other)";
@@ -10,7 +12,8 @@ pub const UNKNOWN: &str = "(unknown)";
 /// them in this order.
 pub const USUAL_RESOURCES: [&str; 5] = ["cpu", "cpu_mhz", "gpu", "memory_bytes", "disk_bytes"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Label {
     Scheduler,
     Tenant,
@@ -19,6 +22,9 @@ pub enum Label {
     PreemptorJob,
     VictimTenant,
     Tier,
+    PreemptorTier,
+    VictimTier,
+    Cause,
     Resource,
     Kind,
     Reason,
@@ -32,28 +38,11 @@ pub enum Label {
 
 impl Label {
     pub fn name(self) -> &'static str {
-        match self {
-            Label::Scheduler => "scheduler",
-            Label::Tenant => "tenant",
-            Label::JobName => "job_name",
-            Label::PreemptorTenant => "preemptor_tenant",
-            Label::PreemptorJob => "preemptor_job",
-            Label::VictimTenant => "victim_tenant",
-            Label::Tier => "tier",
-            Label::Resource => "resource",
-            Label::Kind => "kind",
-            Label::Reason => "reason",
-            Label::Sorter => "sorter",
-            Label::Outcome => "outcome",
-            Label::Phase => "phase",
-            Label::Group => "group",
-            Label::Operation => "operation",
-            Label::Dirty => "dirty",
-        }
+        self.into()
     }
 
-    /// Whether its value is a [`Word`], rather than a sender's text.
-    pub fn is_closed(self) -> bool {
+    /// Whether its value is an [`EnumLabel`], rather than a sender's text.
+    pub fn is_enum(self) -> bool {
         matches!(
             self,
             Label::Outcome | Label::Phase | Label::Group | Label::Operation | Label::Dirty
@@ -61,11 +50,13 @@ impl Label {
     }
 }
 
-/// The value of a closed label.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Word {
-    /// In a family with fewer closed labels than a [`Detail`](super::tally::Detail) has room for.
+/// The value of a label that has a fixed set of them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum EnumLabel {
+    /// In a family with fewer such labels than a [`SeriesSuffix`](super::tally::SeriesSuffix) has room for.
     #[default]
+    #[strum(serialize = "")]
     Unused,
     Success,
     Failed,
@@ -83,48 +74,34 @@ pub(super) enum Word {
     False,
 }
 
-impl Keyword for Word {
-    const WORDS: &[(&str, Self)] = &[
-        ("", Word::Unused),
-        ("success", Word::Success),
-        ("failed", Word::Failed),
-        ("assigned", Word::Assigned),
-        ("unassigned", Word::Unassigned),
-        ("scheduling", Word::Scheduling),
-        ("preemption", Word::Preemption),
-        ("static", Word::Static),
-        ("dynamic", Word::Dynamic),
-        ("mixed", Word::Mixed),
-        ("offer_evaluation", Word::OfferEvaluation),
-        ("slot_search", Word::SlotSearch),
-        ("allocation_run", Word::AllocationRun),
-        ("true", Word::True),
-        ("false", Word::False),
-    ];
+impl EnumLabel {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
 }
 
-impl From<Outcome> for Word {
-    fn from(outcome: Outcome) -> Word {
+impl From<Outcome> for EnumLabel {
+    fn from(outcome: Outcome) -> EnumLabel {
         match outcome {
-            Outcome::Success => Word::Success,
-            Outcome::Failed => Word::Failed,
-            Outcome::Assigned => Word::Assigned,
-            Outcome::Unassigned => Word::Unassigned,
+            Outcome::Success => EnumLabel::Success,
+            Outcome::Failed => EnumLabel::Failed,
+            Outcome::Assigned => EnumLabel::Assigned,
+            Outcome::Unassigned => EnumLabel::Unassigned,
         }
     }
 }
 
-impl From<Phase> for Word {
-    fn from(phase: Phase) -> Word {
+impl From<Phase> for EnumLabel {
+    fn from(phase: Phase) -> EnumLabel {
         match phase {
-            Phase::Scheduling => Word::Scheduling,
-            Phase::Preemption => Word::Preemption,
+            Phase::Scheduling => EnumLabel::Scheduling,
+            Phase::Preemption => EnumLabel::Preemption,
         }
     }
 }
 
-impl From<bool> for Word {
-    fn from(value: bool) -> Word {
-        if value { Word::True } else { Word::False }
+impl From<bool> for EnumLabel {
+    fn from(value: bool) -> EnumLabel {
+        if value { EnumLabel::True } else { EnumLabel::False }
     }
 }

@@ -1,11 +1,11 @@
 //! The counting rules: what each event adds, and to which series.
 
 use super::Family::*;
-use super::label::Word;
+use super::label::EnumLabel;
 use super::tally::{Locked, RowRef, Tally};
-use super::{Family, Scope, UNKNOWN};
+use super::{AttemptOutcome, Family, Scope, UNKNOWN};
 use crate::event::batch::{Batch, Names, OfferEvaluation, PackedEvent, Payload, Span, Victim};
-use crate::event::{Outcome, Phase};
+use crate::event::{Outcome, Phase, cause};
 use crate::key;
 
 /// In a family with no free-text label after its row's.
@@ -14,24 +14,28 @@ const NO_TEXT: &[u8] = b"";
 impl<L: Locked> Tally<L> {
     /// `job` is the row of the job that the event names.
     #[inline]
-    pub fn count(&mut self, batch: &Batch, record: &PackedEvent, job: &mut RowRef<'_>) {
-        let (names, count) = (batch.names(record), record.count);
-        match record.payload {
-            Payload::Preemption { victims, .. } => {
-                let mut preemptor = self.decision(names, count);
+    pub fn count(&mut self, batch: &Batch, event: &PackedEvent, job: &mut RowRef<'_>) {
+        let (names, count) = (batch.names(event), event.count);
+        match event.payload {
+            Payload::Preemption { victims, tier, cause } => {
+                let mut preemptor = Preemptor::new(names, batch.text(tier), batch.text(cause));
+                self.decision(&preemptor, count);
                 for victim in batch.victims(victims) {
                     self.victim(&mut preemptor, batch, victim, count);
                 }
             }
             Payload::SlotSearch { outcome, tier, duration } => {
                 self.add(job, SlotSearches.with([outcome.into()], batch.text(tier)), count);
-                self.operation(names, Word::SlotSearch, duration, count);
+                self.operation(names, EnumLabel::SlotSearch, duration, count);
             }
             Payload::SlotValidation { outcome } => {
                 self.add(job, SlotValidations.with([outcome.into()], NO_TEXT), count);
             }
             Payload::Veto { phase, vetoes } => {
-                self.vetoed_offer(job, phase.into(), batch, vetoes, count)
+                self.vetoed_offer(job, phase.into(), batch, vetoes, count);
+                if phase == Phase::Scheduling {
+                    self.note_attempt(job, AttemptOutcome::Refused);
+                }
             }
             Payload::OfferEvaluation(ref attempt) => self.attempt(job, names, attempt, count),
             Payload::TaskFinished { resources, runtime } => {
@@ -48,12 +52,13 @@ impl<L: Locked> Tally<L> {
                 );
             }
             Payload::AllocationRun { duration } => {
-                self.operation(names, Word::AllocationRun, Some(duration), count);
+                self.operation(names, EnumLabel::AllocationRun, Some(duration), count);
             }
             Payload::TotalsDelta { victims, lost, ended } => {
                 if victims > 0 || batch.amounts(lost).len() > 0 {
                     let nobody = Names { tenant: b"", job: b"", ..names };
-                    let mut preemptor = self.decision(nobody, victims.into());
+                    let mut preemptor = Preemptor::new(nobody, b"", cause::PRIORITY.as_bytes());
+                    self.decision(&preemptor, victims.into());
                     let victim = [names.tenant, names.job, b""];
                     self.loss(&mut preemptor, victim, victims.into(), batch.amounts(lost));
                 }
@@ -66,16 +71,16 @@ impl<L: Locked> Tally<L> {
     fn vetoed_offer(
         &mut self,
         job: &mut RowRef<'_>,
-        phase: Word,
+        phase: EnumLabel,
         batch: &Batch,
         vetoes: Span,
         count: f64,
     ) {
         let vetoes = batch.vetoes(vetoes);
         let group = match vetoes.iter().filter(|veto| veto.dynamic).count() {
-            0 => Word::Static,
-            dynamic if dynamic == vetoes.len() => Word::Dynamic,
-            _ => Word::Mixed,
+            0 => EnumLabel::Static,
+            dynamic if dynamic == vetoes.len() => EnumLabel::Dynamic,
+            _ => EnumLabel::Mixed,
         };
         self.add(job, VetoedOffers.with([phase, group], NO_TEXT), count);
         for veto in vetoes {
@@ -108,7 +113,8 @@ impl<L: Locked> Tally<L> {
         }
         // Trials made while planning a preemption would inflate the scheduling figures.
         if attempt.phase == Phase::Scheduling {
-            self.operation(names, Word::OfferEvaluation, attempt.duration, count);
+            self.note_attempt(job, attempt.outcome.into());
+            self.operation(names, EnumLabel::OfferEvaluation, attempt.duration, count);
             if let (Outcome::Assigned, Some(wait)) = (attempt.outcome, attempt.wait) {
                 let tenant = &mut self.row(Scope::Tenant, names.tenant_key);
                 self.observe(tenant, PlacementWait.with([], NO_TEXT), wait, count);
@@ -117,18 +123,25 @@ impl<L: Locked> Tally<L> {
     }
 
     #[inline]
-    fn operation(&mut self, names: Names<'_>, operation: Word, duration: Option<f64>, count: f64) {
+    fn operation(
+        &mut self,
+        names: Names<'_>,
+        operation: EnumLabel,
+        duration: Option<f64>,
+        count: f64,
+    ) {
         if let Some(duration) = duration {
             let scheduler = &mut self.row(Scope::Scheduler, names.scheduler);
             self.observe(scheduler, OperationDuration.with([operation], NO_TEXT), duration, count);
         }
     }
 
-    fn decision<'a>(&mut self, names: Names<'a>, count: f64) -> Preemptor<'a> {
-        let preemptor = Preemptor::new(names);
-        let job = &mut self.row(Scope::Job, &preemptor.job_key);
-        self.add(job, PreemptorDecisions.with([], NO_TEXT), count);
-        preemptor
+    /// The siblings of a gang fall to the decision that took their victim, which is counted.
+    fn decision(&mut self, preemptor: &Preemptor<'_>, count: f64) {
+        if preemptor.cause != cause::GANG.as_bytes() {
+            let job = &mut self.row(Scope::Job, &preemptor.job_key);
+            self.add(job, PreemptorDecisions.with([], NO_TEXT), count);
+        }
     }
 
     fn victim(
@@ -164,7 +177,8 @@ impl<L: Locked> Tally<L> {
         tasks: f64,
         work: impl Iterator<Item = (&'w [u8], f64)> + Clone,
     ) -> (RowRef<'k>, &'k [u8]) {
-        let Preemptor { names, flow_tenant, job_key, scratch } = preemptor;
+        self.loss_by_cause(preemptor, tier, tasks, work.clone());
+        let Preemptor { names, flow_tenant, job_key, scratch, .. } = preemptor;
         scratch.clear();
         key::push(scratch, [names.scheduler, flow_tenant, tenant]);
         let flow_length = scratch.len();
@@ -198,6 +212,27 @@ impl<L: Locked> Tally<L> {
         (victim, tenant_key)
     }
 
+    fn loss_by_cause<'w>(
+        &mut self,
+        preemptor: &mut Preemptor<'_>,
+        victim_tier: &[u8],
+        tasks: f64,
+        work: impl Iterator<Item = (&'w [u8], f64)>,
+    ) {
+        let Preemptor { names, tier, cause, scratch: labels, .. } = preemptor;
+        let scheduler = &mut self.row(Scope::Scheduler, names.scheduler);
+        labels.clear();
+        key::push(labels, [cause, tier, victim_tier]);
+        self.add(scheduler, CauseTasks.with([], labels), tasks);
+        labels.push(key::SEPARATOR);
+        let before_resource = labels.len();
+        for (resource, resource_seconds) in work {
+            labels.truncate(before_resource);
+            labels.extend_from_slice(resource);
+            self.add(scheduler, CauseResourceSeconds.with([], labels), resource_seconds);
+        }
+    }
+
     fn add_work<'w>(
         &mut self,
         row: &mut RowRef<'_>,
@@ -221,6 +256,8 @@ fn scaled(
 
 struct Preemptor<'a> {
     names: Names<'a>,
+    tier: &'a [u8],
+    cause: &'a [u8],
     flow_tenant: &'a [u8],
     job_key: Vec<u8>,
     /// Holds the keys of one victim at a time.
@@ -228,7 +265,7 @@ struct Preemptor<'a> {
 }
 
 impl<'a> Preemptor<'a> {
-    fn new(mut names: Names<'a>) -> Preemptor<'a> {
+    fn new(mut names: Names<'a>, tier: &'a [u8], cause: &'a [u8]) -> Preemptor<'a> {
         let mut flow_tenant = names.tenant;
         if names.job.is_empty() {
             names.job = UNKNOWN.as_bytes();
@@ -237,6 +274,6 @@ impl<'a> Preemptor<'a> {
             }
         }
         let job_key = key::join([names.scheduler, names.tenant, names.job]);
-        Preemptor { names, flow_tenant, job_key, scratch: Vec::with_capacity(256) }
+        Preemptor { names, tier, cause, flow_tenant, job_key, scratch: Vec::with_capacity(256) }
     }
 }

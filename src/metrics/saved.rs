@@ -1,42 +1,74 @@
-//! The table's side of storage: series as they are saved, and putting them back.
+//! The table's side of storage: the changes that the journal holds, and applying them.
 //!
-//! What comes back is checked, so that no content of a store can break the table's invariants.
+//! Each change is checked, so that no content of a store can break the table's invariants.
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
 use super::column::Series;
-use super::label::Word;
-use super::room::Pool;
-use super::tally::Detail;
-use super::{Bounds, Buckets, Family, SeriesId, Table};
-use crate::event::Keyword;
+use super::label::EnumLabel;
+use super::packed::{self, Addition};
+use super::quota::Quota;
+use super::tally::SeriesSuffix;
+use super::{Activity, Bounds, Buckets, Family, HoldStart, JobStatus, RowView, SeriesId, Table};
 use crate::key;
-use crate::time::Time;
+use crate::time::Now;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum TableChange<'a> {
+    /// The names and bounds of the families, in the order that later series ids number them. One
+    /// with no name is passed over, with its series.
+    Catalogue(#[serde(borrow)] Vec<(&'a str, Cow<'a, [f64]>)>),
+    /// Some or all series of one row, each of which replaces whatever is in its slot.
+    Series {
+        #[serde(with = "serde_bytes")]
+        row_key: &'a [u8],
+        status: JobStatus,
+        series: Vec<SavedSeries<'a>>,
+    },
+    /// As [`packed`] describes them.
+    Additions(#[serde(with = "serde_bytes")] &'a [u8]),
+    Statuses(#[serde(with = "serde_bytes")] &'a [u8]),
+    Expired(Vec<u32>),
+    HoldStarted(HoldStart),
+    /// Series with a lower serial are no longer held.
+    Released(u64),
+}
 
 /// A series, but for its row's labels.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SavedSeries<'a> {
     pub id: u32,
-    serial: u64,
-    words: [&'a str; 2],
+    pub serial: u64,
+    pub enums: [&'a str; 2],
     #[serde(with = "serde_bytes")]
-    detail_key: &'a [u8],
-    overflow: bool,
-    created: u32,
-    /// Seconds from `created` to the last addition.
-    lived: i64,
-    cells: Cow<'a, [f64]>,
+    pub suffix_key: &'a [u8],
+    pub overflow: bool,
+    pub created: u32,
+    pub activity: Activity,
+    pub cells: Cow<'a, [f64]>,
 }
 
-/// Saved data that no table could have written.
+/// Why a stored change cannot be applied.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Mismatch(pub &'static str);
+pub enum BadChange {
+    #[error("{0}")]
+    Damaged(&'static str),
+    #[error("it has the metric {0:?}")]
+    UnknownFamily(String),
+}
 
-fn ensure(holds: bool, otherwise: &'static str) -> Result<(), Mismatch> {
-    holds.then_some(()).ok_or(Mismatch(otherwise))
+pub(super) enum StoredFamily {
+    Known(Family),
+    PassedOver,
+    /// An obstacle only if it has a series.
+    Unknown(String),
+}
+
+#[inline]
+fn ensure(holds: bool, otherwise: &'static str) -> Result<(), BadChange> {
+    if holds { Ok(()) } else { Err(BadChange::Damaged(otherwise)) }
 }
 
 fn is_key_of(key: &[u8], labels: usize) -> bool {
@@ -48,93 +80,224 @@ fn is_amount(value: f64) -> bool {
     (0.0..1e100).contains(&value)
 }
 
+/// Writing.
 impl Table {
-    /// The key of a series' row, and the rest of it, with its published values.
-    pub fn save(&self, id: SeriesId) -> (&[u8], SavedSeries<'_>) {
-        let column = &self.columns[id.column()];
-        let series = column.series[id.slot()];
-        let detail = self.detail(series.detail);
-        let saved = SavedSeries {
-            id: id.to_bits(),
-            serial: series.serial,
-            words: detail.words.map(Word::name),
-            detail_key: detail.key,
-            overflow: series.overflow,
-            created: series.created,
-            lived: i64::from(column.touched[id.slot()]) - i64::from(series.created),
-            cells: column.cells(id.slot()).into(),
-        };
-        (self.rows[series.row].key(), saved)
+    pub fn catalogue(&self) -> TableChange<'_> {
+        let entry = |family: &Family| (family.spec().name, self.bounds(*family).into());
+        TableChange::Catalogue(Family::ALL.iter().map(entry).collect())
     }
 
-    /// Replaces whatever is in the series' slot.
-    pub fn restore(
+    pub fn save_holds(&self) -> impl Iterator<Item = TableChange<'_>> {
+        let running = self.holds.running().map(TableChange::HoldStarted);
+        [TableChange::Released(self.holds.released_below())].into_iter().chain(running)
+    }
+
+    pub fn save_row(&self, row: RowView<'_>) -> TableChange<'_> {
+        self.save_series(&row.series().map(|series| series.id()).collect::<Vec<_>>())
+    }
+
+    /// The new series first, then what is added to them and to the others.
+    pub fn save_staged(&self, now: Now, mut write: impl FnMut(TableChange<'_>)) {
+        let staged = &self.staged;
+        for born in staged.born.chunk_by(|a, b| self.slot(*a).row == self.slot(*b).row) {
+            write(self.save_series(born));
+        }
+        if !staged.additions.is_empty() {
+            let additions = staged.additions.iter().map(|addition| {
+                let width = self.columns[addition.id.column()].width();
+                (
+                    addition.id,
+                    &staged.deltas[addition.start as usize..][..width],
+                    addition.last_event,
+                )
+            });
+            write(TableChange::Additions(&packed::pack_additions(additions, now.wall.seconds())));
+        }
+        if !staged.statuses.is_empty() {
+            let mut statuses = Vec::with_capacity(16 * staged.statuses.len());
+            for (row, status) in &staged.statuses {
+                if let Some(any) = self.rows[*row].data.series.iter().next() {
+                    packed::pack_status(any.id, status, &mut statuses);
+                }
+            }
+            write(TableChange::Statuses(&statuses));
+        }
+        // With no hold, scrapers read true values at once. A later hold must not take them back.
+        if self.holds.is_off() && self.next_serial > self.holds.released_below() {
+            write(TableChange::Released(self.next_serial));
+        }
+    }
+
+    fn slot(&self, id: SeriesId) -> &Series {
+        &self.columns[id.column()].series[id.slot()]
+    }
+
+    /// One or more series of one row, with their published values.
+    fn save_series(&self, ids: &[SeriesId]) -> TableChange<'_> {
+        let saved = |id: &SeriesId| {
+            let (column, series) = (&self.columns[id.column()], self.slot(*id));
+            let suffix = self.suffix(series.suffix);
+            SavedSeries {
+                id: id.to_bits(),
+                serial: series.serial,
+                enums: suffix.enums.map(EnumLabel::name),
+                suffix_key: suffix.key,
+                overflow: series.overflow,
+                created: series.created,
+                activity: column.activity[id.slot()],
+                cells: column.cells(id.slot()).into(),
+            }
+        };
+        let row = &self.rows[self.slot(ids[0]).row];
+        let series = ids.iter().map(saved).collect();
+        TableChange::Series { row_key: row.key(), status: row.data.status, series }
+    }
+}
+
+/// Applying. A change to a series that is not there is skipped: a checkpoint saves it whole later.
+impl Table {
+    pub fn apply(&mut self, change: TableChange<'_>, now: Now) -> Result<(), BadChange> {
+        match change {
+            TableChange::Catalogue(families) => self.set_catalogue(&families)?,
+            TableChange::Series { row_key, status, series } => {
+                for saved in &series {
+                    if let Some(id) = self.stored_id(saved.id)? {
+                        self.put_series(id, row_key, saved)?;
+                        self.set_status(id, status);
+                    }
+                }
+            }
+            TableChange::Additions(additions) => {
+                let (wall, steady) = (now.wall.seconds(), now.steady.seconds());
+                packed::unpack_additions(additions, wall, |one| self.add(one, wall, steady))?;
+            }
+            TableChange::Statuses(mut statuses) => {
+                while !statuses.is_empty() {
+                    let (id, status) = packed::take_status(&mut statuses)?;
+                    self.stored_id(id)?.into_iter().for_each(|id| self.set_status(id, status));
+                }
+            }
+            TableChange::Expired(ids) => {
+                for id in ids {
+                    self.stored_id(id)?.into_iter().for_each(|id| self.remove(id));
+                }
+            }
+            TableChange::HoldStarted(start) => self.holds.start(start),
+            TableChange::Released(below) => self.holds.release(below, now.steady),
+        }
+        Ok(())
+    }
+
+    /// `None` for a series that is passed over.
+    #[inline]
+    fn stored_id(&self, bits: u32) -> Result<Option<SeriesId>, BadChange> {
+        let (slot, family) = SeriesId::split_bits(bits);
+        match self.stored_families.get(family) {
+            Some(StoredFamily::Known(family)) => Ok(Some(SeriesId::new(*family, slot))),
+            Some(StoredFamily::PassedOver) => Ok(None),
+            Some(StoredFamily::Unknown(name)) => Err(BadChange::UnknownFamily(name.clone())),
+            None => Err(BadChange::Damaged("a series has no family")),
+        }
+    }
+
+    fn set_catalogue(&mut self, families: &[(&str, Cow<'_, [f64]>)]) -> Result<(), BadChange> {
+        self.stored_families.clear();
+        for (name, bounds) in families {
+            let family = Family::named(name);
+            if let Some(histogram) = family.filter(|family| family.spec().is_histogram()) {
+                let bounds = Bounds::try_from(bounds.to_vec())
+                    .map_err(|_| BadChange::Damaged("a histogram has bad buckets"))?;
+                self.set_bounds(histogram, &bounds.0);
+            }
+            self.stored_families.push(match family {
+                Some(family) => StoredFamily::Known(family),
+                None if name.is_empty() => StoredFamily::PassedOver,
+                None => StoredFamily::Unknown((*name).to_owned()),
+            });
+        }
+        Ok(())
+    }
+
+    fn put_series(
         &mut self,
         id: SeriesId,
         row_key: &[u8],
         saved: &SavedSeries<'_>,
-    ) -> Result<(), Mismatch> {
-        let (family, spec) = (id.family(), id.family().spec());
-        let [Some(first), Some(second)] = saved.words.map(Word::parse) else {
-            return Err(Mismatch("a series has an unknown label value"));
-        };
-        let detail = Detail { family, words: [first, second], key: saved.detail_key };
-        let closed = spec.labels.iter().filter(|label| label.is_closed()).count();
-        let has_labels = is_key_of(row_key, spec.scope.labels().len())
-            && is_key_of(detail.key, spec.labels.len() - closed)
-            && (0..2).all(|at| (at < closed) == (detail.words[at] != Word::Unused));
-        ensure(has_labels, "a series has the wrong labels")?;
-        let has_cells = saved.cells.len() == self.column(family).width();
+    ) -> Result<(), BadChange> {
+        let column = &self.columns[id.column()];
+        let has_cells = saved.cells.len() == column.width();
         ensure(has_cells && saved.cells.iter().copied().all(is_amount), "a series has bad values")?;
         ensure(saved.serial < 1 << 63, "a series has a bad serial")?;
-
-        self.remove(id);
-        ensure(self.find(row_key, detail).is_none(), "a series is there twice")?;
-        let SavedSeries { serial, created, overflow, lived, .. } = *saved;
-        self.insert(id, row_key, detail, Series { serial, created, overflow, row: 0, detail: 0 });
+        // It is there already if it was staged, or if a checkpoint repeats it.
+        if column.get(id.slot()).is_none_or(|series| series.serial != saved.serial) {
+            self.replace_series(id, row_key, saved)?;
+        }
         let column = &mut self.columns[id.column()];
         column.cells_mut(id.slot()).copy_from_slice(&saved.cells);
-        column.touched[id.slot()] = created.wrapping_add(lived as u32);
-        self.next_serial = self.next_serial.max(serial + 1);
+        column.activity[id.slot()] = saved.activity;
+        self.published_below = self.published_below.max(saved.serial + 1);
         Ok(())
     }
 
-    /// Adds to one cell. A series that is not there yet is skipped: it is saved whole later on.
-    #[inline]
-    pub fn restore_addition(
+    fn replace_series(
         &mut self,
         id: SeriesId,
-        cell: usize,
-        delta: f64,
-        at: Time,
-    ) -> Result<(), Mismatch> {
+        row_key: &[u8],
+        saved: &SavedSeries<'_>,
+    ) -> Result<(), BadChange> {
+        let (family, spec) = (id.family(), id.family().spec());
+        let [Ok(first), Ok(second)] = saved.enums.map(str::parse) else {
+            return Err(BadChange::Damaged("a series has an unknown label value"));
+        };
+        let suffix = SeriesSuffix { family, enums: [first, second], key: saved.suffix_key };
+        let enums = spec.labels.iter().filter(|label| label.is_enum()).count();
+        let has_labels = is_key_of(row_key, spec.scope.labels().len())
+            && is_key_of(suffix.key, spec.labels.len() - enums)
+            && (0..2).all(|at| (at < enums) == (suffix.enums[at] != EnumLabel::Unused));
+        ensure(has_labels, "a series has the wrong labels")?;
+
+        self.remove(id);
+        ensure(self.find(row_key, suffix).is_none(), "a series is there twice")?;
+        let SavedSeries { serial, created, overflow, .. } = *saved;
+        self.insert(id, row_key, suffix, Series { serial, created, overflow, row: 0, suffix: 0 });
+        Ok(())
+    }
+
+    #[inline]
+    fn add(&mut self, addition: Addition, wall: u32, steady: u32) -> Result<(), BadChange> {
+        let Addition { id, cell, delta, second } = addition;
+        let Some(id) = self.stored_id(id)? else { return Ok(()) };
         let column = &mut self.columns[id.column()];
         ensure(cell < column.width() && is_amount(delta), "an addition is out of range")?;
-        if column.get(id.slot()).is_some() {
+        // A vacant slot is not looked for, which would cost a cache miss. It is overwritten when
+        // it is filled, or cleared when the replay ends.
+        if let Some(activity) = column.activity.get_mut(id.slot()) {
+            let last_event = activity.last_event.min(wall).max(second);
+            *activity = Activity { touched: steady, last_event };
             column.cells_mut(id.slot())[cell] += delta;
-            column.touched[id.slot()] = at.seconds();
         }
         Ok(())
     }
 
-    pub fn restore_bounds(&mut self, family: Family, bounds: &[f64]) -> Result<(), Mismatch> {
-        if family.spec().is_histogram() {
-            let bounds = Bounds::try_from(bounds.to_vec())
-                .map_err(|_| Mismatch("a histogram has bad buckets"))?;
-            self.set_bounds(family, &bounds.0);
+    /// Sets the status of the job that this series belongs to.
+    #[inline]
+    pub fn set_status(&mut self, id: SeriesId, status: JobStatus) {
+        if let Some(series) = self.columns[id.column()].get(id.slot()) {
+            self.rows[series.row].data.status = status;
         }
-        Ok(())
     }
 
-    /// Makes the restored table ready for use, with the buckets that are configured now.
-    pub fn finish_restore(&mut self, buckets: &Buckets) -> Result<(), Mismatch> {
+    /// Makes the replayed table ready for use, with the buckets that are configured now.
+    pub fn finish_replay(&mut self, buckets: &Buckets, now: Now) -> Result<(), BadChange> {
         for family in Family::ALL {
             self.set_bounds(*family, buckets.of(*family));
-            self.columns[*family as usize].find_vacant_slots();
+            self.columns[*family as usize].finish_replay(now.steady.seconds());
         }
+        self.stored_families = Family::ALL.iter().copied().map(StoredFamily::Known).collect();
         // The newest series may have expired, and their serials must not come round again.
-        self.next_serial = self.next_serial.max(self.holds.shown_below());
-        self.published_below = self.next_serial;
+        self.published_below = self.published_below.max(self.holds.shown_below());
+        self.next_serial = self.published_below;
+        self.holds.restart(now.steady);
         ensure(self.next_serial <= 1 << 63, "a hold has a bad serial")
     }
 
@@ -143,9 +306,9 @@ impl Table {
         if column.bounds != bounds {
             let slots = (0..column.series.len()).filter(|slot| column.get(*slot).is_some());
             let ids: Vec<SeriesId> = slots.map(|slot| SeriesId::new(family, slot)).collect();
-            ids.iter().for_each(|id| self.account(*id, Pool::give_back));
+            ids.iter().for_each(|id| self.account(*id, Quota::give_back));
             self.columns[family as usize].set_bounds(bounds);
-            ids.iter().for_each(|id| self.account(*id, Pool::take));
+            ids.iter().for_each(|id| self.account(*id, Quota::take));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! All series, found by their labels.
 //!
-//! A series' labels come in two parts, each kept once: its *row* (the job, say) and its *detail*
+//! A series' labels come in two parts, each kept once: its *row* (the job, say) and its *suffix*
 //! (the family and the rest of the labels). One lookup of a row serves all that an event adds.
 
 use std::hash::BuildHasher;
@@ -11,11 +11,12 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::column::{Column, Series};
-use super::label::Word;
-use super::names::Names;
-use super::room::{self, Claim, Pool};
-use super::tally::{Detail, Pending};
-use super::{Family, Holds, Label, Scope, SeriesId};
+use super::interner::Interner;
+use super::label::EnumLabel;
+use super::quota::{self, Quota, SeriesCost};
+use super::saved::StoredFamily;
+use super::tally::{SeriesSuffix, Staged};
+use super::{Family, Holds, JobStatus, Label, Scope, SeriesId};
 use crate::key;
 
 #[derive(Clone, Copy, Debug)]
@@ -27,20 +28,23 @@ pub struct Limits {
     pub hold: Duration,
 }
 
-/// Additions wait in `pending`, unseen by readers, until the store has them.
+/// Additions wait in `staged`, unseen by readers, until the store has them.
 pub struct Table {
     pub(super) limits: Limits,
-    pub(super) rows: Names<Row>,
-    pub(super) details: Names<DetailUse>,
+    pub(super) rows: Interner<Row>,
+    pub(super) suffixes: Interner<SuffixUse>,
     pub(super) columns: Vec<Column>,
-    pub(super) pending: Pending,
+    pub(super) staged: Staged,
     pub holds: Holds,
     pub(super) next_serial: u64,
     /// Series from this serial on are not stored yet, and readers skip them.
     pub(super) published_below: u64,
-    pub(super) regular: Pool,
-    pub(super) overflow: Pool,
-    pub(super) pairs: Pool,
+    pub(super) regular: Quota,
+    pub(super) overflow: Quota,
+    pub(super) pairs: Quota,
+    /// The families in the order that stored series ids number them, which is that of the
+    /// version that wrote them.
+    pub(super) stored_families: Vec<StoredFamily>,
     /// The values in use of each label, by hash. Their number shows which label is growing.
     values: HashMap<Label, HashMap<u64, usize>>,
     hasher: RandomState,
@@ -49,46 +53,48 @@ pub struct Table {
 #[derive(Default)]
 pub(super) struct Row {
     pub scope: Scope,
-    pub members: HashTable<Member>,
-    /// When it last had an event that went to `(other)` instead, in Unix seconds.
-    pub last_folded: u32,
+    pub series: HashTable<RowSeries>,
+    pub status: JobStatus,
+    /// Where its staged status is, if it has one. Stale otherwise.
+    pub staged_status: u32,
 }
 
 /// A series, as its row knows it.
-pub(super) struct Member {
-    pub detail: u32,
+pub(super) struct RowSeries {
+    pub suffix: u32,
     pub id: SeriesId,
-    /// Where its pending change is, if it has one. Stale otherwise.
+    /// Where its staged change is, if it has one. Stale otherwise.
     pub change: u32,
 }
 
 #[derive(Default)]
-pub(super) struct DetailUse {
+pub(super) struct SuffixUse {
     pub family: Family,
-    pub words: [Word; 2],
+    pub enums: [EnumLabel; 2],
     series: u32,
 }
 
-/// Details are numbered by the table, so this hash need only spread them.
+/// Suffixes are numbered by the table, so this hash need only spread them.
 #[inline]
-pub(super) fn member_hash(detail: u32) -> u64 {
-    u64::from(detail).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+pub(super) fn suffix_hash(suffix: u32) -> u64 {
+    u64::from(suffix).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
 impl Table {
     pub fn new(limits: Limits) -> Table {
         Table {
             limits,
-            rows: Names::default(),
-            details: Names::default(),
+            rows: Interner::default(),
+            suffixes: Interner::default(),
             columns: Family::ALL.iter().map(|family| Column::new(family.spec().buckets)).collect(),
-            pending: Pending::default(),
+            staged: Staged::default(),
             holds: Holds::new(limits.hold),
             next_serial: 0,
             published_below: 0,
-            regular: Pool::default(),
-            overflow: Pool::default(),
-            pairs: Pool::default(),
+            regular: Quota::default(),
+            overflow: Quota::default(),
+            pairs: Quota::default(),
+            stored_families: Vec::new(),
             values: HashMap::default(),
             hasher: RandomState::default(),
         }
@@ -135,33 +141,33 @@ impl Table {
         self.rows.find(scope as u32, key)
     }
 
-    /// The row's and the detail's numbers, if they make a series.
-    pub(super) fn find(&self, row_key: &[u8], detail: Detail<'_>) -> Option<(u32, u32)> {
-        let detail_number = self.details.find(detail.tag(), detail.key)?;
-        let row = self.find_row(detail.family.spec().scope, row_key)?;
-        self.member((row, detail_number)).map(|_| (row, detail_number))
+    /// The row's and the suffix's numbers, if they make a series.
+    pub(super) fn find(&self, row_key: &[u8], suffix: SeriesSuffix<'_>) -> Option<(u32, u32)> {
+        let suffix_number = self.suffixes.find(suffix.tag(), suffix.key)?;
+        let row = self.find_row(suffix.family.spec().scope, row_key)?;
+        self.row_series((row, suffix_number)).map(|_| (row, suffix_number))
     }
 
     #[inline(always)]
-    pub(super) fn member(&self, (row, detail): (u32, u32)) -> Option<&Member> {
-        self.rows[row].data.members.find(member_hash(detail), |member| member.detail == detail)
+    pub(super) fn row_series(&self, (row, suffix): (u32, u32)) -> Option<&RowSeries> {
+        self.rows[row].data.series.find(suffix_hash(suffix), |entry| entry.suffix == suffix)
     }
 
     pub(super) fn distinct_values(&self, label: Label) -> usize {
         self.values.get(&label).map_or(0, HashMap::len)
     }
 
-    pub(super) fn claim(&self, family: Family, row_key: &[u8], detail_key: &[u8]) -> Claim {
+    pub(super) fn cost(&self, family: Family, row_key: &[u8], suffix_key: &[u8]) -> SeriesCost {
         let spec = family.spec();
-        Claim {
+        SeriesCost {
             lines: self.column(family).lines(),
-            name_bytes: row_key.len() + detail_key.len(),
+            name_bytes: row_key.len() + suffix_key.len(),
             tenant: self.hasher.hash_one(key::split(row_key).nth(1)),
             is_preemption: spec.name.starts_with("sched_preempt") || spec.scope == Scope::Pair,
         }
     }
 
-    pub(super) fn pool(&mut self, family: Family, overflow: bool) -> &mut Pool {
+    pub(super) fn quota(&mut self, family: Family, overflow: bool) -> &mut Quota {
         match family.spec().scope {
             Scope::Pair => &mut self.pairs,
             _ if overflow => &mut self.overflow,
@@ -170,54 +176,52 @@ impl Table {
     }
 
     /// Takes or gives back the room of a series that is in its column.
-    pub(super) fn account(&mut self, id: SeriesId, change: fn(&mut Pool, Claim)) {
+    pub(super) fn account(&mut self, id: SeriesId, change: fn(&mut Quota, SeriesCost)) {
         let series = self.columns[id.column()].series[id.slot()];
-        let claim =
-            self.claim(id.family(), self.rows[series.row].key(), self.details[series.detail].key());
-        change(self.pool(id.family(), series.overflow), claim);
+        let cost =
+            self.cost(id.family(), self.rows[series.row].key(), self.suffixes[series.suffix].key());
+        change(self.quota(id.family(), series.overflow), cost);
     }
 
-    /// Adds a series whose labels are new, to a vacant slot. Fills in its `row` and `detail`.
+    /// Adds a series whose labels are new, to a vacant slot. Fills in its `row` and `suffix`.
     pub(super) fn insert(
         &mut self,
         id: SeriesId,
         row_key: &[u8],
-        detail: Detail<'_>,
+        suffix: SeriesSuffix<'_>,
         mut series: Series,
     ) -> Series {
-        series.row = self.intern_row(detail.family.spec().scope, row_key);
-        series.detail = self.intern_detail(detail);
-        self.details[series.detail].data.series += 1;
-        let member = Member { detail: series.detail, id, change: 0 };
-        let members = &mut self.rows[series.row].data.members;
-        members
-            .insert_unique(member_hash(series.detail), member, |member| member_hash(member.detail));
+        series.row = self.intern_row(suffix.family.spec().scope, row_key);
+        series.suffix = self.intern_suffix(suffix);
+        self.suffixes[series.suffix].data.series += 1;
+        let entry = RowSeries { suffix: series.suffix, id, change: 0 };
+        let in_row = &mut self.rows[series.row].data.series;
+        in_row.insert_unique(suffix_hash(series.suffix), entry, |entry| suffix_hash(entry.suffix));
         self.columns[id.column()].put(id.slot(), series);
-        self.account(id, Pool::take);
+        self.account(id, Quota::take);
         series
     }
 
     /// Does nothing if there is no such series.
-    pub fn remove(&mut self, id: SeriesId) {
+    pub(super) fn remove(&mut self, id: SeriesId) {
         if self.columns[id.column()].get(id.slot()).is_none() {
             return;
         }
-        self.account(id, Pool::give_back);
+        self.account(id, Quota::give_back);
         let series = self.columns[id.column()].take(id.slot());
         let spec = id.family().spec();
-        let members = &mut self.rows[series.row].data.members;
-        if let Ok(entry) = members.find_entry(member_hash(series.detail), |member| member.id == id)
-        {
+        let in_row = &mut self.rows[series.row].data.series;
+        if let Ok(entry) = in_row.find_entry(suffix_hash(series.suffix), |entry| entry.id == id) {
             entry.remove();
         }
-        if members.is_empty() {
+        if in_row.is_empty() {
             let row = self.rows.remove(series.row);
             self.note_values(exposed_labels(spec.scope), row.key(), false);
         }
-        self.details[series.detail].data.series -= 1;
-        if self.details[series.detail].data.series == 0 {
-            let detail = self.details.remove(series.detail);
-            self.note_values(spec.free_labels(), detail.key(), false);
+        self.suffixes[series.suffix].data.series -= 1;
+        if self.suffixes[series.suffix].data.series == 0 {
+            let suffix = self.suffixes.remove(series.suffix);
+            self.note_values(spec.free_labels(), suffix.key(), false);
         }
     }
 
@@ -229,17 +233,17 @@ impl Table {
         })
     }
 
-    fn intern_detail(&mut self, detail: Detail<'_>) -> u32 {
-        self.details.find(detail.tag(), detail.key).unwrap_or_else(|| {
-            self.note_values(detail.family.spec().free_labels(), detail.key, true);
-            let data = DetailUse { family: detail.family, words: detail.words, series: 0 };
-            self.details.insert(detail.tag(), detail.key, detail.labels(), data)
+    fn intern_suffix(&mut self, suffix: SeriesSuffix<'_>) -> u32 {
+        self.suffixes.find(suffix.tag(), suffix.key).unwrap_or_else(|| {
+            self.note_values(suffix.family.spec().free_labels(), suffix.key, true);
+            let data = SuffixUse { family: suffix.family, enums: suffix.enums, series: 0 };
+            self.suffixes.insert(suffix.tag(), suffix.key, suffix.labels(), data)
         })
     }
 
-    pub(super) fn detail(&self, number: u32) -> Detail<'_> {
-        let name = &self.details[number];
-        Detail { family: name.data.family, words: name.data.words, key: name.key() }
+    pub(super) fn suffix(&self, number: u32) -> SeriesSuffix<'_> {
+        let name = &self.suffixes[number];
+        SeriesSuffix { family: name.data.family, enums: name.data.enums, key: name.key() }
     }
 
     fn note_values(&mut self, labels: impl Iterator<Item = Label>, key: &[u8], in_use: bool) {
@@ -252,7 +256,7 @@ impl Table {
             if in_use {
                 *values.entry(hash).or_default() += 1
             } else {
-                room::subtract(values, hash, 1)
+                quota::subtract(values, hash, 1)
             }
         }
     }

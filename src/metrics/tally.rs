@@ -1,49 +1,49 @@
-//! Adding to series, in two steps: a [`Tally`] gathers the changes, and once the store has them
-//! [`Table::publish`] shows them. So a scrape never shows what a crash could take back.
+//! Adding to series. A [`Tally`] only stages its changes, and readers see them once they are
+//! stored and applied. So a scrape never shows what a crash could take back.
 
 use std::ops::DerefMut;
 
-use super::label::Word;
-use super::table::{Member, member_hash};
-use super::{Family, Label, Scope, SeriesId, Table};
-use crate::event::Keyword;
+use super::label::EnumLabel;
+use super::table::{RowSeries, suffix_hash};
+use super::{Attempt, AttemptOutcome, Family, JobStatus, Label, Scope, SeriesId, Table};
 use crate::event::batch::{Batch, PackedEvent};
 use crate::key;
-use crate::time::Time;
+use crate::time::{Now, Time};
 
 /// A series' family, and its labels after those of its row.
 #[derive(Clone, Copy)]
-pub(super) struct Detail<'a> {
+pub(super) struct SeriesSuffix<'a> {
     pub family: Family,
-    /// The values of the closed labels, in the catalogue's order.
-    pub words: [Word; 2],
+    /// The values of the enum labels, in the catalogue's order.
+    pub enums: [EnumLabel; 2],
     /// The key of the other labels' values, in the catalogue's order.
     pub key: &'a [u8],
 }
 
 impl Family {
     #[inline]
-    pub(super) fn with<const N: usize>(self, words: [Word; N], key: &[u8]) -> Detail<'_> {
-        debug_assert_eq!(N, self.spec().labels.iter().filter(|label| label.is_closed()).count());
-        let words = std::array::from_fn(|at| words.get(at).copied().unwrap_or_default());
-        Detail { family: self, words, key }
+    pub(super) fn with<const N: usize>(
+        self,
+        enums: [EnumLabel; N],
+        key: &[u8],
+    ) -> SeriesSuffix<'_> {
+        debug_assert_eq!(N, self.spec().labels.iter().filter(|label| label.is_enum()).count());
+        let enums = std::array::from_fn(|at| enums.get(at).copied().unwrap_or_default());
+        SeriesSuffix { family: self, enums, key }
     }
 }
 
-impl<'a> Detail<'a> {
+impl<'a> SeriesSuffix<'a> {
     #[inline]
     pub fn tag(self) -> u32 {
-        u32::from_le_bytes([self.family as u8, self.words[0] as u8, self.words[1] as u8, 0])
+        u32::from_le_bytes([self.family as u8, self.enums[0] as u8, self.enums[1] as u8, 0])
     }
 
     pub fn labels(self) -> impl Iterator<Item = (Label, &'a [u8])> {
-        let mut words = self.words.into_iter().map(|word| word.name().as_bytes());
+        let mut enums = self.enums.into_iter().map(|word| word.name().as_bytes());
         let mut texts = key::split(self.key);
         self.family.spec().labels.iter().map(move |label| {
-            (
-                *label,
-                if label.is_closed() { words.next() } else { texts.next() }.unwrap_or_default(),
-            )
+            (*label, if label.is_enum() { enums.next() } else { texts.next() }.unwrap_or_default())
         })
     }
 }
@@ -56,33 +56,43 @@ pub(super) struct RowRef<'a> {
 
 /// Changes that the store does not have yet. A series has one, however often it was added to.
 #[derive(Default)]
-pub(super) struct Pending {
-    /// Each series, with where its cells start in `deltas`.
-    changes: Vec<(SeriesId, u32)>,
-    deltas: Vec<f64>,
+pub(super) struct Staged {
+    pub additions: Vec<StagedAddition>,
+    pub deltas: Vec<f64>,
     pub born: Vec<SeriesId>,
+    /// By the number of the job's row.
+    pub statuses: Vec<(u32, JobStatus)>,
 }
 
-impl Pending {
+pub(super) struct StagedAddition {
+    pub id: SeriesId,
+    /// Where its cells start in `deltas`.
+    pub start: u32,
+    /// When the latest of its events happened, in Unix seconds.
+    pub last_event: u32,
+}
+
+impl Staged {
     #[inline(always)]
-    fn cells(&mut self, member: &mut Member, width: usize) -> &mut [f64] {
-        let start = match self.changes.get(member.change as usize) {
-            Some((id, start)) if *id == member.id => *start as usize,
+    fn cells(&mut self, entry: &mut RowSeries, width: usize, last_event: u32) -> &mut [f64] {
+        let start = match self.additions.get_mut(entry.change as usize) {
+            Some(addition) if addition.id == entry.id => {
+                addition.last_event = addition.last_event.max(last_event);
+                addition.start as usize
+            }
             _ => {
                 let start = self.deltas.len();
-                member.change = self.changes.len() as u32;
-                self.changes.push((member.id, start as u32));
+                entry.change = self.additions.len() as u32;
+                self.additions.push(StagedAddition {
+                    id: entry.id,
+                    start: start as u32,
+                    last_event,
+                });
                 self.deltas.resize(start + width, 0.0);
                 start
             }
         };
         &mut self.deltas[start..start + width]
-    }
-
-    fn clear(&mut self) {
-        self.changes.clear();
-        self.deltas.clear();
-        self.born.clear();
     }
 }
 
@@ -90,17 +100,18 @@ impl Pending {
 /// those misses overlap.
 const QUEUED: usize = 256;
 
-/// An addition to a counter whose row and detail exist, though perhaps not together.
+/// An addition to a counter whose row and suffix exist, though perhaps not together.
 struct Addition {
     place: Place,
     event: u32,
+    second: u32,
     amount: f64,
 }
 
-/// The numbers of a series' row and detail.
+/// The numbers of a series' row and suffix.
 pub(super) type Place = (u32, u32);
 
-/// The table, under a lock that readers may be waiting for. They cannot see pending changes.
+/// The table, under a lock that readers may be waiting for. They cannot see staged changes.
 pub trait Locked: DerefMut<Target = Table> {
     /// Lets in the readers that wait, if any.
     fn give_way(&mut self);
@@ -108,7 +119,9 @@ pub trait Locked: DerefMut<Target = Table> {
 
 pub(super) struct Tally<L> {
     pub table: L,
-    pub now: Time,
+    pub now: Now,
+    /// When the event being counted happened.
+    time: Time,
     queue: Vec<Addition>,
     /// The position of the event being counted.
     pub event: usize,
@@ -125,11 +138,12 @@ impl<L: Locked> Tally<L> {
 
     /// Adds to a counter. Returns false only for a pair that there is no room for.
     #[inline(always)]
-    pub fn add(&mut self, row: &mut RowRef<'_>, detail: Detail<'_>, amount: f64) -> bool {
-        let Some(place) = self.known(row, detail) else {
-            return self.add_to_new(row, detail, amount);
+    pub fn add(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>, amount: f64) -> bool {
+        let Some(place) = self.known(row, suffix) else {
+            return self.add_to_new(row, suffix, amount);
         };
-        self.queue.push(Addition { place, event: self.event as u32, amount });
+        let (event, second) = (self.event as u32, self.time.seconds());
+        self.queue.push(Addition { place, event, second, amount });
         if self.queue.len() == QUEUED {
             self.flush();
         }
@@ -137,82 +151,106 @@ impl<L: Locked> Tally<L> {
     }
 
     #[inline(always)]
-    pub fn observe(&mut self, row: &mut RowRef<'_>, detail: Detail<'_>, value: f64, count: f64) {
-        let column = self.table.column(detail.family);
+    pub fn observe(
+        &mut self,
+        row: &mut RowRef<'_>,
+        suffix: SeriesSuffix<'_>,
+        value: f64,
+        count: f64,
+    ) {
+        let column = self.table.column(suffix.family);
         let (width, bucket) = (column.width(), column.bucket_of(value));
-        let place = self.known(row, detail).filter(|place| self.table.member(*place).is_some());
-        let place = place.or_else(|| self.place_new(row, detail));
-        if let Some(cells) = place.and_then(|place| self.table.pending_cells(place, width)) {
+        let place = self.known(row, suffix).filter(|place| self.table.row_series(*place).is_some());
+        let place = place.or_else(|| self.place_new(row, suffix));
+        let second = self.time.seconds();
+        if let Some(cells) = place.and_then(|place| self.table.staged_cells(place, width, second)) {
             cells[bucket] += count;
             cells[width - 1] += value * count;
         }
     }
 
     #[inline(always)]
-    fn known(&self, row: &RowRef<'_>, detail: Detail<'_>) -> Option<Place> {
-        Some((row.number?, self.table.details.find(detail.tag(), detail.key)?))
+    fn known(&self, row: &RowRef<'_>, suffix: SeriesSuffix<'_>) -> Option<Place> {
+        Some((row.number?, self.table.suffixes.find(suffix.tag(), suffix.key)?))
     }
 
     #[inline(never)]
     fn flush(&mut self) {
-        let (mut queue, event) = (std::mem::take(&mut self.queue), self.event);
+        let (mut queue, event, time) = (std::mem::take(&mut self.queue), self.event, self.time);
         // A pass that only reads brings them into the cache sooner than one that also writes.
-        let members = queue.iter().filter_map(|addition| self.table.member(addition.place));
-        std::hint::black_box(members.count());
+        let series = queue.iter().filter_map(|addition| self.table.row_series(addition.place));
+        std::hint::black_box(series.count());
         for addition in &queue {
-            match self.table.pending_cells(addition.place, 1) {
+            match self.table.staged_cells(addition.place, 1, addition.second) {
                 Some(cells) => cells[0] += addition.amount,
                 None => self.add_unmatched(addition),
             }
         }
         queue.clear();
-        (self.queue, self.event) = (queue, event);
+        (self.queue, self.event, self.time) = (queue, event, time);
         self.table.give_way();
     }
 
     #[cold]
-    fn add_unmatched(&mut self, &Addition { place: (row, detail), event, amount }: &Addition) {
-        let (row_key, detail) = (self.table.rows[row].key(), self.table.detail(detail));
-        let keys = [row_key, detail.key].concat();
-        let (key, detail_key) = keys.split_at(row_key.len());
-        let detail = Detail { family: detail.family, words: detail.words, key: detail_key };
-        self.event = event as usize;
-        self.add_to_new(&mut RowRef { key, number: Some(row) }, detail, amount);
+    fn add_unmatched(&mut self, addition: &Addition) {
+        let Addition { place: (row, suffix), event, second, amount } = *addition;
+        let (row_key, suffix) = (self.table.rows[row].key(), self.table.suffix(suffix));
+        let keys = [row_key, suffix.key].concat();
+        let (key, suffix_key) = keys.split_at(row_key.len());
+        let suffix = SeriesSuffix { family: suffix.family, enums: suffix.enums, key: suffix_key };
+        (self.event, self.time) = (event as usize, Time::from_seconds(second));
+        self.add_to_new(&mut RowRef { key, number: Some(row) }, suffix, amount);
     }
 
     #[cold]
-    fn add_to_new(&mut self, row: &mut RowRef<'_>, detail: Detail<'_>, amount: f64) -> bool {
-        let place = self.place_new(row, detail);
-        let cells = place.and_then(|place| self.table.pending_cells(place, 1));
+    fn add_to_new(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>, amount: f64) -> bool {
+        let place = self.place_new(row, suffix);
+        let cells = place.and_then(|place| self.table.staged_cells(place, 1, self.time.seconds()));
         cells.map(|cells| cells[0] += amount).is_some()
     }
 
     #[cold]
-    fn place_new(&mut self, row: &mut RowRef<'_>, detail: Detail<'_>) -> Option<Place> {
+    fn place_new(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>) -> Option<Place> {
         // One event can list enough new names to take seconds.
         self.table.give_way();
-        let (place, is_folded) = self.place(row.key, detail)?;
+        let (place, is_folded) = self.place(row.key, suffix)?;
         self.folded[self.event] |= is_folded;
-        match row.number {
-            _ if !is_folded => row.number = Some(place.0),
-            Some(row) => self.table.rows[row].data.last_folded = self.now.seconds(),
-            None => {}
+        let (scope, is_new_row) = (suffix.family.spec().scope, row.number.is_none());
+        row.number = match is_folded {
+            true => row.number.or_else(|| self.table.find_row(scope, row.key)),
+            false => Some(place.0),
+        };
+        // A job that gets its row while others are being folded may have been folded until now.
+        if let (Scope::Job, Some(number)) = (scope, row.number)
+            && (is_folded || is_new_row && self.table.may_have_folded_key(row.key))
+        {
+            self.table.staged_status(number).last_folded = self.now.steady.seconds();
         }
         Some(place)
     }
+
+    /// The status is the row's, and not a series', so that it stays right when series fold.
+    #[inline]
+    pub fn note_attempt(&mut self, job: &RowRef<'_>, outcome: AttemptOutcome) {
+        if let Some(row) = job.number {
+            let attempt = Attempt { time: self.time, outcome };
+            self.table.staged_status(row).note_attempt(attempt, self.now);
+        }
+    }
 }
 
-/// Adds events to the pending changes. Returns how many went to `(other)`, in whole or in part.
-pub fn count(table: impl Locked, batch: &Batch, records: &[&PackedEvent], now: Time) -> usize {
+/// Adds events to the staged changes. Returns how many went to `(other)`, in whole or in part.
+pub fn count(table: impl Locked, batch: &Batch, events: &[&PackedEvent], now: Now) -> usize {
     let (queue, folded) =
-        (Vec::with_capacity(QUEUED.min(4 * records.len())), vec![false; records.len()]);
-    let mut tally = Tally { table, now, queue, event: 0, folded, scratch: Vec::new() };
+        (Vec::with_capacity(QUEUED.min(4 * events.len())), vec![false; events.len()]);
+    let mut tally =
+        Tally { table, now, time: now.wall, queue, event: 0, folded, scratch: Vec::new() };
     // The jobs are looked up in a loop of their own, for the same reason as the queue.
-    let job_of = |record: &&PackedEvent| tally.row(Scope::Job, batch.names(record).job_key);
-    let jobs: Vec<RowRef<'_>> = records.iter().map(job_of).collect();
-    for (event, (record, mut job)) in records.iter().zip(jobs).enumerate() {
-        tally.event = event;
-        tally.count(batch, record, &mut job);
+    let job_of = |event: &&PackedEvent| tally.row(Scope::Job, batch.names(event).job_key);
+    let jobs: Vec<RowRef<'_>> = events.iter().map(job_of).collect();
+    for (position, (event, mut job)) in events.iter().zip(jobs).enumerate() {
+        (tally.event, tally.time) = (position, now.date(event.time));
+        tally.count(batch, event, &mut job);
     }
     tally.flush();
     tally.folded.iter().filter(|folded| **folded).count()
@@ -220,51 +258,36 @@ pub fn count(table: impl Locked, batch: &Batch, records: &[&PackedEvent], now: T
 
 impl Table {
     #[inline(always)]
-    fn pending_cells(&mut self, (row, detail): Place, width: usize) -> Option<&mut [f64]> {
-        let members = &mut self.rows[row].data.members;
-        let member = members.find_mut(member_hash(detail), |member| member.detail == detail)?;
-        Some(self.pending.cells(member, width))
+    fn staged_cells(
+        &mut self,
+        (row, suffix): Place,
+        width: usize,
+        second: u32,
+    ) -> Option<&mut [f64]> {
+        let in_row = &mut self.rows[row].data.series;
+        let entry = in_row.find_mut(suffix_hash(suffix), |entry| entry.suffix == suffix)?;
+        Some(self.staged.cells(entry, width, second))
     }
 
-    /// The series that the pending changes created.
-    pub fn born(&self) -> &[SeriesId] {
-        &self.pending.born
+    #[inline]
+    fn staged_status(&mut self, number: u32) -> &mut JobStatus {
+        let (row, statuses) = (&mut self.rows[number].data, &mut self.staged.statuses);
+        if statuses.get(row.staged_status as usize).is_none_or(|(staged, _)| *staged != number) {
+            row.staged_status = statuses.len() as u32;
+            statuses.push((number, row.status));
+        }
+        &mut statuses[row.staged_status as usize].1
     }
 
-    /// What is to be added to the cells of each series.
-    pub fn changes(&self) -> impl ExactSizeIterator<Item = (SeriesId, &[f64])> {
-        self.pending.changes.iter().map(|(id, start)| {
-            (*id, &self.pending.deltas[*start as usize..][..self.columns[id.column()].width()])
-        })
-    }
-
-    /// The serial below which scrapers may have read true values once the pending changes are
-    /// published. It is stored, so that no later setting of the hold takes a value back.
-    pub fn released_below(&self) -> u64 {
-        if self.holds.is_off() { self.next_serial } else { self.holds.released_below() }
-    }
-
-    /// Shows the pending changes to readers.
-    pub fn publish(&mut self, now: Time) {
-        let seconds = now.seconds();
-        for (id, start) in &self.pending.changes {
-            let column = &mut self.columns[id.column()];
-            column.touched[id.slot()] = seconds;
-            let deltas = &self.pending.deltas[*start as usize..];
-            match column.cells_mut(id.slot()) {
-                [counter] => *counter += deltas[0],
-                cells => cells.iter_mut().zip(deltas).for_each(|(cell, delta)| *cell += delta),
+    /// Ends a commit. Series that it created and that were not stored go with it.
+    pub fn clear_staged(&mut self) {
+        while let Some(id) = self.staged.born.pop() {
+            if self.series(id).is_none() {
+                self.remove(id);
             }
         }
-        self.published_below = self.next_serial;
-        self.pending.clear();
-    }
-
-    /// Drops the pending changes, and the series that they created.
-    pub fn roll_back(&mut self) {
-        while let Some(id) = self.pending.born.pop() {
-            self.remove(id);
-        }
-        self.pending.clear();
+        self.staged.additions.clear();
+        self.staged.deltas.clear();
+        self.staged.statuses.clear();
     }
 }

@@ -1,7 +1,7 @@
 //! Reading the table: rows, and the published series in them, with their true values.
 
-use super::column::{Column, Series};
-use super::{Family, Label, Scope, SeriesId, Table};
+use super::column::{Activity, Column, Series};
+use super::{Attempt, Family, JobStatus, Label, OTHER, Scope, SeriesId, Table};
 use crate::key;
 use crate::time::Time;
 
@@ -26,6 +26,21 @@ impl Table {
         (series.serial < self.published_below).then_some(SeriesView { table: self, id })
     }
 
+    /// Whether events of this tenant's jobs are being counted under `(other)`. If so, a job that
+    /// has no row may have had events all the same.
+    pub fn may_have_folded(&self, scheduler: &str, tenant: &str) -> bool {
+        let has_row = |names| self.find_row(Scope::Job, &key::join(names)).is_some();
+        self.overflow.lines > 0
+            && [scheduler, OTHER].into_iter().any(|scheduler| {
+                has_row([scheduler, tenant, OTHER]) || has_row([scheduler, OTHER, OTHER])
+            })
+    }
+
+    pub(super) fn may_have_folded_key(&self, job_key: &[u8]) -> bool {
+        let mut names = key::split(job_key).map(key::text);
+        self.may_have_folded(names.next().unwrap_or_default(), names.next().unwrap_or_default())
+    }
+
     /// A histogram's upper bounds, without `+Inf`. A counter has none.
     pub fn bounds(&self, family: Family) -> &[f64] {
         &self.column(family).bounds
@@ -48,8 +63,18 @@ impl<'t> RowView<'t> {
         self.table.rows[self.number].key()
     }
 
-    pub(super) fn last_folded(self) -> Time {
-        Time::from_seconds(self.table.rows[self.number].data.last_folded)
+    /// The latest try at placing a task of the job, by the events' own times.
+    pub fn last_attempt(self) -> Option<Attempt> {
+        self.status().last_attempt
+    }
+
+    /// Whether some of the job's events may be under `(other)`, so that its counts are too low.
+    pub fn has_folded(self) -> bool {
+        self.status().last_folded > 0
+    }
+
+    pub(super) fn status(self) -> JobStatus {
+        self.table.rows[self.number].data.status
     }
 
     /// Empty if the row has no such label.
@@ -65,7 +90,7 @@ impl<'t> RowView<'t> {
 
     /// For a row that is too large to read under one hold of the lock; see [`Table::series`].
     pub fn series_ids(self) -> impl ExactSizeIterator<Item = SeriesId> {
-        self.table.rows[self.number].data.members.iter().map(|member| member.id)
+        self.table.rows[self.number].data.series.iter().map(|member| member.id)
     }
 }
 
@@ -102,7 +127,7 @@ impl<'t> SeriesView<'t> {
 
     /// One of the labels after the row's. Empty if the series has no such label.
     pub fn label(self, label: Label) -> &'t str {
-        let mut labels = self.table.detail(self.series().detail).labels();
+        let mut labels = self.table.suffix(self.series().suffix).labels();
         labels.find(|(known, _)| *known == label).map_or("", |(_, value)| key::text(value))
     }
 
@@ -120,8 +145,12 @@ impl<'t> SeriesView<'t> {
         Time::from_seconds(self.series().created)
     }
 
-    /// When an event last added to it.
-    pub fn updated(self) -> Time {
-        Time::from_seconds(self.column().touched[self.id.slot()])
+    /// When the latest of its events happened.
+    pub fn last_event(self) -> Time {
+        Time::from_seconds(self.activity().last_event)
+    }
+
+    pub(super) fn activity(self) -> Activity {
+        self.column().activity[self.id.slot()]
     }
 }

@@ -8,7 +8,7 @@ use super::rank::Leaders;
 use super::scan::{self, Row};
 use super::{Loss, Query};
 use crate::metrics::Scope;
-use crate::state::Shared;
+use crate::state::Reader;
 use crate::time::Time;
 
 const LISTED_TENANTS: usize = 6;
@@ -43,7 +43,7 @@ impl Tenants {
         self.victims.add([victim], loss);
     }
 
-    pub fn flows(self, state: &Shared, query: &Query, resource: &str, now: Time) -> Flows {
+    pub fn flows(self, state: &Reader, query: &Query, resource: &str, now: Time) -> Flows {
         let (preemptors, victims) = (axis(self.preemptors), axis(self.victims));
         let mut cells = vec![vec![Loss::default(); victims.len()]; preemptors.len()];
         let mut since = Earliest::default();

@@ -12,7 +12,7 @@ use super::totals::{JobTotals, Sums, is_destroyed_work};
 use super::work::{Work, in_chosen_resource};
 use super::{JobName, Loss, Query};
 use crate::metrics::{Family, Scope};
-use crate::state::Shared;
+use crate::state::Reader;
 use crate::time::Time;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -64,7 +64,7 @@ pub struct Counterpart {
 }
 
 /// A name that the query leaves out is the empty one.
-pub fn job(state: &Shared, query: &Query, now: Time) -> Option<Job> {
+pub fn job(state: &Reader, query: &Query, now: Time) -> Option<Job> {
     let names =
         [&query.scheduler, &query.tenant, &query.job].map(|name| name.as_deref().unwrap_or(""));
     let read = |resource: &str| {
@@ -130,7 +130,7 @@ struct Pairs(Top<3, Loss, Time>);
 impl Pairs {
     fn add(&mut self, other: [&str; 3], row: Row<'_>, resource: &str) {
         let mut last = Time::default();
-        row.each_series(|series| last = last.max(series.updated()));
+        row.each_series(|series| last = last.max(series.last_event()));
         self.0.offer(Loss::of(row, resource), other, || last);
     }
 

@@ -9,7 +9,7 @@ use super::totals::{JobTotals, Sums, is_destroyed_work};
 use super::work::{Work, in_chosen_resource};
 use super::{Query, Sort, scan};
 use crate::metrics::Scope;
-use crate::state::Shared;
+use crate::state::Reader;
 use crate::time::Time;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -27,7 +27,7 @@ pub struct Jobs {
     pub jobs: Vec<JobTotals>,
 }
 
-pub fn jobs(state: &Shared, query: &Query, now: Time) -> Jobs {
+pub fn jobs(state: &Reader, query: &Query, now: Time) -> Jobs {
     let searcher = query.searcher();
     let is_wanted = |names: [&str; 3]| {
         query.matches_job(names)

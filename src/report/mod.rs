@@ -20,7 +20,7 @@ mod totals;
 mod work;
 
 pub use flows::Flows;
-pub use health::{Health, Source};
+pub use health::Health;
 pub use job::{Counterparts, Job, job};
 pub use jobs::{Jobs, jobs};
 pub use offers::{Bucket, Offers};

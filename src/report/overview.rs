@@ -17,7 +17,7 @@ use super::totals::{JobTotals, Sums, is_destroyed_work};
 use super::work::{Work, add_saturating, in_chosen_resource};
 use super::{Flows, JobName, Offers, Query, Sort, Status};
 use crate::metrics::{Family, Label, Scope, SeriesView};
-use crate::state::Shared;
+use crate::state::Reader;
 use crate::time::Time;
 
 const LISTED: usize = 8;
@@ -81,7 +81,7 @@ pub struct CommonReason {
     pub count: u64,
 }
 
-pub fn overview(state: &Shared, query: &Query, now: Time) -> Overview {
+pub fn overview(state: &Reader, query: &Query, now: Time) -> Overview {
     let survey = |resource: &str| {
         let offers = Offers::new(state.read().table.bounds(Family::OffersPerAttempt));
         let mut survey = Survey::new(resource, offers, now);
@@ -225,7 +225,7 @@ impl Survey {
         }
     }
 
-    fn finish(self, state: &Shared, query: &Query) -> Overview {
+    fn finish(self, state: &Reader, query: &Query) -> Overview {
         let not_placed = self.not_placed.ranked().map(|((last_refused, _), names, reasons)| {
             NotPlaced { name: names.into(), last_refused, reasons }
         });

@@ -8,7 +8,7 @@ use super::period::timestamp;
 use super::rank::Top;
 use super::work::add_saturating;
 use crate::event::{Keyword, Outcome, Phase};
-use crate::metrics::{Family, Label, SeriesView};
+use crate::metrics::{AttemptOutcome, Family, Label, SeriesView};
 use crate::time::Time;
 
 /// Trials made while planning a preemption neither place a task nor keep it waiting.
@@ -24,7 +24,7 @@ pub enum Status {
     Placed,
     /// No task has been placed since the last veto or failed attempt.
     NotPlaced,
-    /// One attempt placed a task and another did not, in the same second, so their order is lost.
+    /// One attempt placed a task and another did not, in an order that version 0.1.0 did not keep.
     Mixed,
     /// No attempt or veto was reported.
     Unknown,
@@ -87,7 +87,7 @@ impl Outcomes {
             _ => &mut self.failed,
         };
         add_saturating(&mut outcome.count, series.value());
-        outcome.last = outcome.last.max(Some(timestamp(series.updated())));
+        outcome.last = outcome.last.max(Some(timestamp(series.last_event())));
     }
 }
 
@@ -105,10 +105,13 @@ pub struct Placement {
     pub slot_searches: Outcomes,
     /// Rechecks of a slot just before preempting.
     pub slot_validations: Outcomes,
+    #[serde(skip)]
+    last_outcome: Option<AttemptOutcome>,
 }
 
 impl Placement {
     pub(super) fn add(&mut self, series: SeriesView<'_>) {
+        self.last_outcome = series.row().last_attempt().map(|attempt| attempt.outcome);
         match series.family() {
             Family::PlacementAttempts if is_scheduling(series) => self.attempts.add(series),
             Family::OffersEvaluated if is_scheduling(series) => {
@@ -116,7 +119,7 @@ impl Placement {
             }
             Family::VetoedOffers if is_scheduling(series) => {
                 self.vetoed_offers.add(series);
-                self.last_veto = self.last_veto.max(Some(timestamp(series.updated())));
+                self.last_veto = self.last_veto.max(Some(timestamp(series.last_event())));
             }
             Family::SlotSearches => self.slot_searches.add(series),
             Family::SlotValidations => self.slot_validations.add(series),
@@ -128,14 +131,12 @@ impl Placement {
         self.attempts.failed.last.max(self.last_veto)
     }
 
-    /// A placement comes with the vetoes of the offers that it passed over, so it wins a tie.
     pub(super) fn status(&self) -> Status {
-        match (self.attempts.success.last, self.last_refused()) {
-            (None, None) => Status::Unknown,
-            (None, Some(_)) => Status::NotPlaced,
-            (Some(placed), Some(refused)) if placed < refused => Status::NotPlaced,
-            (Some(placed), _) if self.attempts.failed.last == Some(placed) => Status::Mixed,
-            (Some(_), _) => Status::Placed,
+        match self.last_outcome {
+            None => Status::Unknown,
+            Some(AttemptOutcome::Placed) => Status::Placed,
+            Some(AttemptOutcome::Refused) => Status::NotPlaced,
+            Some(AttemptOutcome::Mixed) => Status::Mixed,
         }
     }
 }
@@ -167,7 +168,7 @@ impl LatestReasons {
 
     pub fn add(&mut self, series: SeriesView<'_>) {
         let names = [Label::Kind, Label::Reason, Label::Phase].map(|label| series.label(label));
-        self.0.offer((series.updated(), series.value()), names, || ());
+        self.0.offer((series.last_event(), series.value()), names, || ());
     }
 
     pub fn distinct(&self) -> u64 {

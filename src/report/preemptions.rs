@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::period::{Earliest, Period, timestamp};
 use super::{JobName, Query};
 use crate::metrics::UNKNOWN;
-use crate::state::{self, Shared};
+use crate::state::{self, Reader};
 use crate::time::Time;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -53,7 +53,7 @@ pub struct Victim {
 }
 
 /// The query's job may be the preemptor or a listed victim.
-pub fn preemptions(state: &Shared, query: &Query, now: Time) -> Preemptions {
+pub fn preemptions(state: &Reader, query: &Query, now: Time) -> Preemptions {
     let (mut since, mut kept, mut matched) = (Earliest::default(), 0, 0);
     let mut preemptions = Vec::new();
     for mut stored in state.read().latest.newest_first() {

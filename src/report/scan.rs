@@ -2,7 +2,7 @@
 
 use crate::key;
 use crate::metrics::{RowView, Scope, SeriesId, SeriesView};
-use crate::state::Shared;
+use crate::state::Reader;
 
 /// The series read under one hold of the lock.
 const SERIES_AT_A_TIME: usize = 1024;
@@ -13,7 +13,7 @@ pub(super) enum Row<'r> {
     /// Read whole, under the lock that found it.
     Small(RowView<'r>),
     /// Read in slices, each under a lock of its own.
-    Large(&'r Shared, &'r LargeRow),
+    Large(&'r Reader, &'r LargeRow),
 }
 
 pub(super) struct LargeRow {
@@ -65,7 +65,7 @@ impl<'r> Row<'r> {
 }
 
 /// Visits once each row of these scopes that lives from the scan's start to its end.
-pub(super) fn each_row(state: &Shared, scopes: &[Scope], mut visit: impl FnMut(Row<'_>)) {
+pub(super) fn each_row(state: &Reader, scopes: &[Scope], mut visit: impl FnMut(Row<'_>)) {
     let mut resume = Some(0);
     while let Some(position) = resume.take() {
         let (locked, mut read, mut large) = (state.read(), 0, None);
@@ -90,7 +90,7 @@ pub(super) fn each_row(state: &Shared, scopes: &[Scope], mut visit: impl FnMut(R
 }
 
 pub(super) fn job<T>(
-    state: &Shared,
+    state: &Reader,
     names: [&str; 3],
     read: impl FnOnce(Row<'_>) -> T,
 ) -> Option<T> {

@@ -65,7 +65,7 @@ pub(super) struct Sums {
 impl Sums {
     pub fn add(&mut self, series: SeriesView<'_>, resource: &str) {
         self.since.note(series.created());
-        self.updated = self.updated.max(series.updated());
+        self.updated = self.updated.max(series.last_event());
         match series.family() {
             Family::PreemptedTasks | Family::PreemptedResourceSeconds => {
                 self.lost.add(series, resource);

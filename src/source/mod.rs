@@ -27,7 +27,7 @@ pub use task_map::BoundedTaskMap;
 
 use crate::config::source::Sources;
 use crate::event::{MAX_NAME_BYTES, Text};
-use crate::ingest::Ingest;
+use crate::ingest::{Ingest, Readers};
 use crate::metrics::UNKNOWN;
 
 /// Every scheduler's "MB".
@@ -37,19 +37,20 @@ const MIB: f64 = 1_048_576.0;
 pub fn start(
     sources: &Sources,
     ingest: &Ingest,
+    readers: &Readers,
     stopping: &CancellationToken,
 ) -> anyhow::Result<JoinSet<()>> {
     let mut running = JoinSet::new();
     for settings in sources.kubernetes() {
-        let sink = Sink::new(ingest, &name("kubernetes", &settings.scheduler));
+        let sink = Sink::new(ingest, readers, &name("kubernetes", &settings.scheduler));
         running.spawn(watcher::supervise(kubernetes::Cluster(settings), sink, stopping.clone()));
     }
     for settings in sources.nomad()? {
-        let sink = Sink::new(ingest, &name("nomad", &settings.server.scheduler));
+        let sink = Sink::new(ingest, readers, &name("nomad", &settings.server.scheduler));
         running.spawn(watcher::supervise(nomad::Agent::new(settings), sink, stopping.clone()));
     }
     for settings in sources.yarn()? {
-        let sink = Sink::new(ingest, &name("yarn", &settings.server.scheduler));
+        let sink = Sink::new(ingest, readers, &name("yarn", &settings.server.scheduler));
         let manager = yarn::ResourceManager::new(settings);
         running.spawn(watcher::supervise(manager, sink, stopping.clone()));
     }

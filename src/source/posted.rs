@@ -1,9 +1,7 @@
 //! What the schedulers that post their own documents share.
 
-use std::sync::OnceLock;
-
 use super::{Sink, Unreadable, Update};
-use crate::ingest::{Ingest, NotCounted, Receipt};
+use crate::ingest::{Ingest, NotCounted, Readers, Receipt};
 
 pub trait Posted: Default + Send + Sync + 'static {
     /// Its route, and its `source` label whatever schedulers post there.
@@ -23,28 +21,23 @@ pub trait Posted: Default + Send + Sync + 'static {
     ) -> impl Future<Output = Result<Receipt, NotCounted>> + Send;
 }
 
-/// Every exporter has these routes, used or not. One that was never used has no time of its last
-/// event, so that no alert takes it for a source that fell silent.
+/// Every exporter has these routes, used or not. The counters of an unused one start at 0 all the
+/// same, so that `increase()` sees its first drop.
 pub struct Route<P> {
     pub source: P,
-    ingest: Ingest,
-    sink: OnceLock<Sink>,
+    sink: Sink,
 }
 
 impl<P: Posted> Route<P> {
-    pub fn new(ingest: &Ingest) -> Route<P> {
-        // Its counters start at 0 in any case, so that increase() sees the first drop.
-        let (sink, last_event) = (Sink::new(ingest, P::NAME), &ingest.telemetry.last_event);
-        let sink = if last_event.with_label_values(&[P::NAME]).get() > 0 {
-            OnceLock::from(sink)
-        } else {
-            let _ = last_event.remove_label_values(&[P::NAME]);
-            OnceLock::new()
-        };
-        Route { source: P::default(), ingest: ingest.clone(), sink }
+    pub fn new(ingest: &Ingest, readers: &Readers) -> Route<P> {
+        let sink = Sink::new(ingest, readers, P::NAME);
+        sink.health().update(|status| status.is_unused = status.last_event.is_none());
+        Route { source: P::default(), sink }
     }
 
+    /// For a post that has come, which marks the route as used.
     pub fn sink(&self) -> &Sink {
-        self.sink.get_or_init(|| Sink::new(&self.ingest, P::NAME))
+        self.sink.health().update(|status| status.is_unused = false);
+        &self.sink
     }
 }

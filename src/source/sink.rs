@@ -5,33 +5,27 @@ use std::ops::Bound;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use prometheus::IntCounter;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::stored::{self, StateError, Stored};
-use crate::event::{Batch, Event, TotalsDelta};
-use crate::ingest::{Ingest, NotCounted, Receipt, Reservation, Submission};
-use crate::key;
-use crate::state::Lane;
-use crate::telemetry::SourceMetrics;
-use crate::time::Now;
+use crate::event::{Event, TotalsDelta};
+use crate::health::SourceHealth;
+use crate::ingest::{Ingest, NotCounted, Readers, Receipt, Reservation, Submission};
+use crate::state::{self, DedupScope, SourceChange};
+use crate::time::{Clock, Now};
 
 pub struct Sink {
-    pub(super) ingest: Ingest,
-    metrics: Arc<SourceMetrics>,
-    dropped: IntCounter,
-    /// When a drop was last logged, in Unix seconds.
+    ingest: Ingest,
+    state: state::Reader,
+    clock: Clock,
+    health: Arc<SourceHealth>,
+    /// When a drop was last logged, in seconds on the steady clock.
     last_warning: AtomicU32,
 }
 
-/// Events, and the memos that go with them. All of it is stored, or none.
-pub struct Update {
-    batch: Batch,
-    prefix: Vec<u8>,
-    memos: Vec<(Vec<u8>, Option<Vec<u8>>)>,
-    reservation: Option<Reservation>,
-}
+/// Events, and the changes to the source's state that go with them. All of it is stored, or none.
+pub struct Update(Submission);
 
 /// Why a document is dropped, in words that quote nothing of it: it may hold secrets.
 #[derive(Debug, thiserror::Error)]
@@ -55,23 +49,27 @@ impl Unreadable {
 impl Update {
     /// An event with an `id` counts once, however often it is pushed within a day.
     pub fn push(&mut self, event: &Event<'_>) {
-        self.batch.push(event);
+        self.0.batch.push(event);
     }
 
     pub fn push_totals(&mut self, delta: &TotalsDelta<'_>) {
-        self.batch.push_totals(delta);
+        self.0.batch.push_totals(delta);
     }
 
     pub fn put<T: Stored>(&mut self, key: &[u8], value: &T) {
-        self.memos.push(([&self.prefix, key].concat(), Some(stored::to_bytes(value))));
+        self.set(key, Some(&stored::to_bytes(value)));
     }
 
     pub fn remove(&mut self, key: &[u8]) {
-        self.memos.push(([&self.prefix, key].concat(), None));
+        self.set(key, None);
+    }
+
+    fn set(&mut self, key: &[u8], value: Option<&[u8]>) {
+        self.0.changes.push(SourceChange::Value { source: self.0.source.name(), key, value });
     }
 
     pub fn remember(&mut self, key: &[u8], value: &impl Serialize) {
-        self.memos.push(([&self.prefix, key].concat(), postcard::to_extend(value, vec![1]).ok()));
+        self.set(key, postcard::to_extend(value, vec![1]).ok().as_deref());
     }
 
     pub fn forget(&mut self, key: &[u8]) {
@@ -80,56 +78,56 @@ impl Update {
 
     /// Keeps a post's share of the memory budget until the update is stored.
     pub fn hold(&mut self, reservation: Reservation) {
-        self.reservation = Some(reservation);
+        self.0.reservation = Some(reservation);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.batch.events().is_empty() && self.batch.rejected == 0 && self.memos.is_empty()
+        let Submission { batch, changes, .. } = &self.0;
+        batch.events().is_empty() && batch.rejected == 0 && changes.is_empty()
     }
 }
 
 impl Sink {
-    /// The name is the `source` label, and keeps this source's memos apart from the others'.
-    pub fn new(ingest: &Ingest, name: &str) -> Sink {
+    /// The name is the `source` label, and keeps this source's state apart from the others'.
+    pub fn new(ingest: &Ingest, readers: &Readers, name: &str) -> Sink {
+        let health = readers.source(name);
+        health.update(|status| status.dropped_documents = Some(0));
         Sink {
             ingest: ingest.clone(),
-            metrics: ingest.source_metrics(name),
-            dropped: ingest.telemetry.dropped_documents.with_label_values(&[name]),
+            state: readers.state.clone(),
+            clock: readers.clock.clone(),
+            health,
             last_warning: AtomicU32::new(0),
         }
     }
 
     pub fn name(&self) -> &str {
-        &self.metrics.name
+        self.health.name()
     }
 
-    fn prefix(&self) -> Vec<u8> {
-        key::join([self.name(), ""])
-    }
-
-    pub fn update(&self) -> Update {
-        let (batch, prefix) = (self.ingest.batch(), self.prefix());
-        Update { batch, prefix, memos: Vec::new(), reservation: None }
-    }
-
-    /// Returns once the update is on disk, and its memos can be recalled.
-    pub async fn store(&self, update: Update) -> Result<Receipt, NotCounted> {
-        if let Some(rejection) = update.batch.errors.first() {
-            self.warn("an event was invalid and is skipped", &rejection.message);
-        }
-        let submission = Submission::new(update.batch, self.metrics.clone(), Lane::SourceIds);
-        let Update { memos, reservation, .. } = update;
-        self.ingest.submit(Submission { memos, reservation, ..submission }).await
+    pub fn health(&self) -> &SourceHealth {
+        &self.health
     }
 
     pub fn now(&self) -> Now {
-        self.ingest.clock.now()
+        self.clock.now()
+    }
+
+    pub fn update(&self) -> Update {
+        Update(Submission::new(self.ingest.batch(), self.health.clone(), DedupScope::SourceIds))
+    }
+
+    /// Returns once the update is on disk, and its values can be read.
+    pub async fn store(&self, update: Update) -> Result<Receipt, NotCounted> {
+        if let Some(rejection) = update.0.batch.errors.first() {
+            self.warn("an event was invalid and is skipped", &rejection.message);
+        }
+        self.ingest.submit(update.0).await
     }
 
     /// Sees only what is stored.
     pub fn get<T: Stored>(&self, key: &[u8]) -> Result<Option<T>, StateError> {
-        let key = [&self.prefix(), key].concat();
-        self.ingest.state.read().memos.get(&key[..]).map(|it| stored::from_bytes(it)).transpose()
+        self.state.read().sources.get(self.name(), key).map(stored::from_bytes).transpose()
     }
 
     /// The values whose keys start with `start`, in the order of their keys, each with the rest of
@@ -142,8 +140,7 @@ impl Sink {
     }
 
     pub fn recall<T: DeserializeOwned>(&self, key: &[u8]) -> Option<T> {
-        let key = [&self.prefix(), key].concat();
-        postcard::from_bytes(&self.ingest.state.read().memos.get(&key[..])?[1..]).ok()
+        postcard::from_bytes(&self.state.read().sources.get(self.name(), key)?[1..]).ok()
     }
 
     pub fn recall_all<T: DeserializeOwned>(
@@ -160,12 +157,11 @@ impl Sink {
         start: &[u8],
         read: impl Fn(Vec<u8>, &[u8]) -> T,
     ) -> impl Iterator<Item = T> {
-        let start = [&self.prefix(), start].concat();
+        let start = start.to_vec();
         let mut from = Bound::Included(start.clone());
         std::iter::from_fn(move || {
-            let state = self.ingest.state.read();
-            let range = (from.as_ref().map(Vec::as_slice), Bound::Unbounded);
-            let (key, value) = state.memos.range::<[u8], _>(range).next()?;
+            let state = self.state.read();
+            let (key, value) = state.sources.next(self.name(), from.as_ref().map(Vec::as_slice))?;
             let rest = key.strip_prefix(&start[..])?.to_vec();
             from = Bound::Excluded(key.to_vec());
             Some(read(rest, value))
@@ -174,7 +170,7 @@ impl Sink {
 
     /// Counts a document that cannot be read. `why` must quote nothing of it: it may hold secrets.
     pub fn drop_document(&self, why: impl Display) {
-        self.dropped.inc();
+        self.health.update(|status| *status.dropped_documents.get_or_insert(0) += 1);
         self.warn("a document cannot be read and is skipped", why);
     }
 
@@ -192,6 +188,7 @@ impl Sink {
     fn warn(&self, message: &str, why: impl Display) {
         let now = self.now().steady.seconds();
         if self.last_warning.swap(now, Relaxed) != now {
+            self.health.note_error(format_args!("{message}: {why}"));
             tracing::warn!(source = self.name(), why = why.to_string(), "{message}");
         }
     }
@@ -203,11 +200,12 @@ impl Sink {
     pub fn for_test() -> (Sink, tempfile::TempDir) {
         let (folder, config) = (tempfile::tempdir().unwrap(), crate::config::Config::default());
         let telemetry = Arc::new(crate::telemetry::Telemetry::new().unwrap());
-        let limits = config.table_limits();
-        let keeper =
-            crate::ingest::Keeper::open(folder.path(), limits, 1000, &config.buckets, telemetry);
-        let (ingest, committer) = Ingest::start(keeper.unwrap());
-        tokio::spawn(committer);
-        (Sink::new(&ingest, "test"), folder)
+        let committer =
+            crate::ingest::Committer::open(folder.path(), &config.state_settings(), telemetry)
+                .unwrap();
+        let readers = committer.readers().clone();
+        let (ingest, committing) = Ingest::start(committer);
+        tokio::spawn(committing);
+        (Sink::new(&ingest, &readers, "test"), folder)
     }
 }

@@ -1,20 +1,29 @@
 //! What the watched and polled sources share: trying again, and saying how they are.
 
+use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use prometheus::{IntCounter, IntGauge};
+use anyhow::anyhow;
+use backon::{BackoffBuilder, ExponentialBuilder};
+use futures_util::FutureExt;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Sink;
+pub use crate::health::SourceHealth as Health;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// The jitter adds up to as much again.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(125))
+    .with_max_delay(Duration::from_secs(5))
+    .with_jitter()
+    .without_max_times();
 
 pub trait Watcher: Send + Sync + 'static {
     /// Reads the scheduler until something goes wrong, or until a routine reconnection (`Ok`).
     ///
-    /// Each call starts from the sink's memos alone, so a failure of any kind, the store's
+    /// Each call starts from the stored state alone, so a failure of any kind, the store's
     /// included, resumes just as a restart does. An error's words must quote no document.
     fn watch(
         &self,
@@ -23,65 +32,61 @@ pub trait Watcher: Send + Sync + 'static {
     ) -> impl Future<Output = anyhow::Result<()>> + Send;
 }
 
-pub struct Health {
-    source: String,
-    up: IntGauge,
-    errors: IntCounter,
-    gaps: IntCounter,
-}
-
-impl Health {
-    fn new(sink: &Sink) -> Health {
-        let (telemetry, labels) = (&sink.ingest.telemetry, [sink.name()]);
-        Health {
-            source: sink.name().to_owned(),
-            up: telemetry.source_up.with_label_values(&labels),
-            errors: telemetry.source_errors.with_label_values(&labels),
-            gaps: telemetry.source_gaps.with_label_values(&labels),
-        }
-    }
-
-    /// Call it once the scheduler has really answered.
-    pub fn reading(&self) {
-        if self.up.get() == 0 {
-            self.up.set(1);
-            tracing::info!(source = self.source, "the source is being read");
-        }
-    }
-
-    /// Says that something may have happened unseen.
-    pub fn gap(&self, why: &str) {
-        self.gaps.inc();
-        tracing::warn!(source = self.source, why, "the source may have missed something");
-    }
-}
-
-/// Registers the source's metrics at once. The future runs it until `stopping` is cancelled.
+/// Marks the source as down at once. The future runs it until `stopping` is cancelled.
 pub fn supervise<W: Watcher>(
     watcher: W,
     sink: Sink,
     stopping: CancellationToken,
 ) -> impl Future<Output = ()> {
-    let health = Health::new(&sink);
-    async move {
-        let mut pause = FIRST_PAUSE;
-        let run = async {
-            loop {
-                let started = Instant::now();
-                let result = watcher.watch(&sink, &health).await;
-                if started.elapsed() > LONGEST_PAUSE {
-                    pause = FIRST_PAUSE;
-                }
-                if let Err(error) = result {
-                    health.up.set(0);
-                    health.errors.inc();
-                    let error = format!("{error:#}");
-                    tracing::warn!(source = sink.name(), error, retry_in = ?pause, "the source failed");
-                }
-                tokio::time::sleep(pause).await;
-                pause = LONGEST_PAUSE.min(2 * pause);
-            }
-        };
-        stopping.run_until_cancelled(run).await;
+    sink.health().update(|status| status.is_up = Some(false));
+    async move { _ = stopping.run_until_cancelled(keep_watching(&watcher, &sink)).await }
+}
+
+async fn keep_watching(watcher: &impl Watcher, sink: &Sink) {
+    let (health, mut pauses) = (sink.health(), BACKOFF.build());
+    loop {
+        let started = Instant::now();
+        let result = AssertUnwindSafe(watcher.watch(sink, health)).catch_unwind().await;
+        if started.elapsed() > LONGEST_PAUSE {
+            pauses = BACKOFF.build();
+        }
+        let pause = pauses.next().unwrap_or(LONGEST_PAUSE);
+        if let Err(error) = result.unwrap_or_else(|_| Err(anyhow!("it panicked, which is a bug"))) {
+            let error = format!("{error:#}");
+            health.note_error(&error);
+            health
+                .update(|status| (status.is_up, status.errors) = (Some(false), status.errors + 1));
+            let retry_in = Duration::from_millis(pause.as_millis() as u64);
+            tracing::warn!(source = sink.name(), error, ?retry_in, "the source failed");
+        }
+        tokio::time::sleep(pause).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+    use super::*;
+
+    struct PanicsOnce(AtomicBool, CancellationToken);
+
+    impl Watcher for PanicsOnce {
+        async fn watch(&self, _: &Sink, health: &Health) -> anyhow::Result<()> {
+            assert!(self.0.swap(true, Relaxed), "the first try panics");
+            health.reading();
+            self.1.cancel();
+            Ok(())
+        }
+    }
+
+    #[tokio::test]
+    async fn a_source_that_panics_is_reported_and_tried_again() {
+        let ((sink, _folder), done) = (Sink::for_test(), CancellationToken::new());
+        let watcher = PanicsOnce(AtomicBool::new(false), done.clone());
+        done.run_until_cancelled(keep_watching(&watcher, &sink)).await;
+        let status = sink.health().status();
+        assert_eq!((status.is_up, status.errors), (Some(true), 1));
+        assert_eq!(status.last_error.unwrap().message, "it panicked, which is a bug");
     }
 }

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::event::batch::{Batch, PackedEvent, Payload};
 use crate::key::text;
-use crate::time::Time;
+use crate::metrics::BadChange;
+use crate::state::{Changes, Component, Settings};
+use crate::time::{Now, Time};
 
 const LISTED_VICTIMS: usize = 20;
 const LISTED_RESOURCES: usize = 8;
@@ -143,5 +145,30 @@ impl Latest {
 
     pub fn newest_first(&self) -> impl Iterator<Item = Preemption<'_>> {
         self.encoded.iter().rev().filter_map(|encoded| postcard::from_bytes(encoded).ok())
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LatestChange<'a>(pub u64, #[serde(with = "serde_bytes")] pub &'a [u8]);
+
+impl Component for Latest {
+    type Change<'a> = LatestChange<'a>;
+    type Cursor = ();
+
+    fn new(_: &Settings) -> Latest {
+        Latest::default()
+    }
+
+    fn apply(&mut self, change: LatestChange<'_>, _: Now) -> Result<(), BadChange> {
+        self.push(change.0, change.1.to_vec());
+        Ok(())
+    }
+
+    fn save_first(&self, _: &mut (), out: &mut Changes) {
+        self.encoded().for_each(|(number, encoded)| out.push(LatestChange(number, encoded)));
+    }
+
+    fn save_next(&self, _: &mut (), _: &mut Changes) -> bool {
+        false
     }
 }

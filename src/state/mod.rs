@@ -1,64 +1,28 @@
 //! Everything that survives a restart, as it is held in memory.
+//!
+//! Each kind of state is a [`Component`], and is listed once, below. Stored state changes only by
+//! [`State::apply`], which is given the bytes that the journal holds: just after they are synced,
+//! and again at each start. So what is live and what is replayed cannot differ.
 
-mod ids;
+mod component;
+mod dedup;
 mod latest;
+mod reader;
+mod series;
+mod sources;
 
-use std::collections::BTreeMap;
-use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
+pub use component::{Changes, Component, Settings};
+pub use dedup::{DedupChange, DedupScope, DedupSets, DedupWindow, Lookup};
+pub use latest::{Latest, LatestChange, PreemptedTask, Preemption};
+pub use reader::{LockedTable, Reader};
+pub use sources::{SourceChange, SourceStates, SourceTimes};
 
-use parking_lot::{RwLock, RwLockWriteGuard};
+use crate::metrics::{Table, TableChange};
 
-pub use ids::{Ids, Lane, Lookup, Run, Seen};
-pub use latest::{Latest, PreemptedTask, Preemption};
-
-use crate::metrics::{Limits, Locked, Table};
-
-/// Only the committer changes what is stored. Everyone holds the lock for a short piece of work
-/// at a time, and never across I/O.
-pub type Shared = Arc<RwLock<State>>;
-
-/// What readers see. It never runs ahead of the store.
-pub struct State {
-    pub table: Table,
-    pub latest: Latest,
-    /// What sources remember: their positions, and the tasks that they follow.
-    pub memos: BTreeMap<Box<[u8]>, Box<[u8]>>,
-}
-
-impl State {
-    pub fn new(limits: Limits) -> State {
-        State { table: Table::new(limits), latest: Latest::default(), memos: BTreeMap::new() }
-    }
-
-    /// `None` forgets the key.
-    pub fn set_memo(&mut self, key: &[u8], value: Option<&[u8]>) {
-        match value {
-            Some(value) => self.memos.insert(key.into(), value.into()),
-            None => self.memos.remove(key),
-        };
-    }
-}
-
-/// The write lock, for counting.
-pub struct LockedTable<'a>(pub RwLockWriteGuard<'a, State>);
-
-impl Locked for LockedTable<'_> {
-    fn give_way(&mut self) {
-        RwLockWriteGuard::bump(&mut self.0);
-    }
-}
-
-impl Deref for LockedTable<'_> {
-    type Target = Table;
-
-    fn deref(&self) -> &Table {
-        &self.0.table
-    }
-}
-
-impl DerefMut for LockedTable<'_> {
-    fn deref_mut(&mut self) -> &mut Table {
-        &mut self.0.table
-    }
+// The journal numbers components by their place here, so add new ones at the end.
+component::list! {
+    table: Table, TableChange;
+    dedup: DedupSets, DedupChange;
+    sources: SourceStates, SourceChange;
+    latest: Latest, LatestChange;
 }

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::metrics::BadChange;
+
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
     #[error(
@@ -26,6 +28,15 @@ pub enum OpenError {
 impl OpenError {
     pub(super) fn io(path: &Path) -> impl Fn(io::Error) -> OpenError {
         move |cause| OpenError::Io { path: path.to_owned(), cause }
+    }
+
+    pub fn bad_change(path: &Path, problem: BadChange) -> OpenError {
+        match problem {
+            BadChange::Damaged(_) => OpenError::damaged(path, problem),
+            BadChange::UnknownFamily(_) => {
+                OpenError::Newer { path: path.to_owned(), sign: problem.to_string() }
+            }
+        }
     }
 
     pub(super) fn damaged(path: &Path, problem: impl ToString) -> OpenError {

@@ -6,6 +6,8 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
+use rustix::fs::FallocateFlags;
+
 use super::OpenError;
 
 const PREFIX: &str = "journal-";
@@ -14,7 +16,7 @@ pub(super) struct Folder {
     path: PathBuf,
     /// The folder itself is what is locked, so there is no lock file for anyone to delete.
     handle: File,
-    deleting: Option<JoinHandle<()>>,
+    cleanup: Option<JoinHandle<()>>,
 }
 
 impl Folder {
@@ -34,7 +36,7 @@ impl Folder {
         if let Err(cause) = rustix::fs::access(path, rustix::fs::Access::WRITE_OK) {
             return Err(failed(cause.into()));
         }
-        Ok(Folder { path: path.to_owned(), handle, deleting: None })
+        Ok(Folder { path: path.to_owned(), handle, cleanup: None })
     }
 
     pub fn path(&self) -> &Path {
@@ -42,56 +44,78 @@ impl Folder {
     }
 
     pub fn segment(&self, number: u64) -> PathBuf {
-        self.path.join(format!("{PREFIX}{number:010}"))
+        segment_path(&self.path, number)
     }
 
-    /// The numbers of the journal's files, oldest first.
-    pub fn segments(&self) -> io::Result<Vec<u64>> {
-        let mut numbers = Vec::new();
-        for file in fs::read_dir(&self.path)? {
-            let name = file?.file_name();
-            let digits = name.to_str().and_then(|name| name.strip_prefix(PREFIX));
-            numbers.extend(
-                digits
-                    .filter(|digits| digits.len() == 10)
-                    .and_then(|digits| digits.parse::<u64>().ok()),
-            );
-        }
-        numbers.sort_unstable();
-        Ok(numbers)
+    /// A file that only holds room, so that a checkpoint can be written on a full disk.
+    pub fn reserve(&self) -> PathBuf {
+        self.path.join("reserve")
     }
 
     pub fn sync(&self) -> io::Result<()> {
         self.handle.sync_all()
     }
 
-    pub fn bytes(&self) -> u64 {
-        let files = self.segments().unwrap_or_default().into_iter();
+    pub fn journal_bytes(&self) -> u64 {
+        let files = segment_numbers(&self.path).unwrap_or_default().into_iter();
         files.filter_map(|number| self.segment(number).metadata().ok()).map(|file| file.len()).sum()
     }
 
-    /// Deletes on another thread, since freeing a large file would hold up commits.
-    pub fn delete_before(&mut self, kept: u64) {
-        self.wait_for_deletion();
-        let numbers =
-            self.segments().unwrap_or_default().into_iter().filter(|number| *number < kept);
-        let paths: Vec<PathBuf> = numbers.map(|number| self.segment(number)).collect();
-        let delete = move || {
+    /// Deletes the journal's files before `kept`, and gives the reserve its size. It works on
+    /// another thread, since freeing a large file would hold up commits.
+    pub fn clean_up(&mut self, kept: u64, reserve_bytes: u64) {
+        self.wait_for_cleanup();
+        let numbers = segment_numbers(&self.path).unwrap_or_default();
+        let older = numbers.into_iter().filter(|number| *number < kept);
+        let older: Vec<PathBuf> = older.map(|number| self.segment(number)).collect();
+        let reserve = self.reserve();
+        let clean_up = move || {
             // Oldest first, and no further after a failure, so that the rest has no gap.
-            if let Err(error) = paths.iter().try_for_each(fs::remove_file) {
+            if let Err(error) = older.iter().try_for_each(fs::remove_file) {
                 tracing::warn!(%error, "cannot delete an old journal file");
             }
+            if let Err(error) = resize_reserve(&reserve, reserve_bytes) {
+                tracing::debug!(%error, "cannot set room aside for a full disk");
+            }
         };
-        self.deleting = std::thread::Builder::new().spawn(delete).ok();
+        self.cleanup = std::thread::Builder::new().spawn(clean_up).ok();
     }
 
-    fn wait_for_deletion(&mut self) {
-        self.deleting.take().map(JoinHandle::join);
+    pub fn wait_for_cleanup(&mut self) {
+        self.cleanup.take().map(JoinHandle::join);
     }
+}
+
+pub(super) fn segment_path(folder: &Path, number: u64) -> PathBuf {
+    folder.join(format!("{PREFIX}{number:010}"))
+}
+
+/// The numbers of the journal's files, oldest first.
+pub(super) fn segment_numbers(folder: &Path) -> io::Result<Vec<u64>> {
+    let mut numbers = Vec::new();
+    for file in fs::read_dir(folder)? {
+        let name = file?.file_name();
+        let digits = name.to_str().and_then(|name| name.strip_prefix(PREFIX));
+        let digits = digits.filter(|digits| digits.len() == 10);
+        numbers.extend(digits.and_then(|digits| digits.parse::<u64>().ok()));
+    }
+    numbers.sort_unstable();
+    Ok(numbers)
+}
+
+/// Takes as much of `bytes` as the disk has.
+fn resize_reserve(path: &Path, bytes: u64) -> io::Result<()> {
+    let file = File::options().write(true).create(true).truncate(false).open(path)?;
+    let (size, disk) = (file.metadata()?.len(), rustix::fs::fstatvfs(&file)?);
+    if size >= bytes {
+        return file.set_len(bytes);
+    }
+    let bytes = bytes.min(size + disk.f_bavail * disk.f_frsize);
+    Ok(rustix::fs::fallocate(&file, FallocateFlags::empty(), 0, bytes)?)
 }
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        self.wait_for_deletion();
+        self.wait_for_cleanup();
     }
 }

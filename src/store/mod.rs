@@ -1,132 +1,188 @@
-//! What is on disk: a journal of [`Entry`]s in checksummed frames, one frame to a commit.
+//! What is on disk: a journal of changes to the [`State`], in checksummed frames, one to a commit.
 //!
 //! When the journal has grown, a new file is begun and all that is alive is written into it again,
-//! a slice with each commit. Once that checkpoint is whole, the older file is deleted. So nothing
-//! waits for a snapshot, and there is one format to read. docs/storage.md describes it.
+//! a slice with each commit. Once that checkpoint is complete, the older file is deleted. So
+//! nothing waits for a snapshot, and there is one format to read. docs/storage.md describes it.
 
-mod additions;
-mod checkpoint;
-mod entry;
 mod error;
 mod folder;
-mod recover;
+mod frame;
+mod replay;
 mod segment;
+mod v1;
 
 use std::io;
 use std::path::Path;
 
-use checkpoint::Checkpoint;
-pub use entry::{Entry, Record};
 pub use error::OpenError;
 use folder::Folder;
-use segment::Segment;
+use frame::{Checkpoint, FrameBuilder};
+use replay::Journal;
+use segment::{Draft, Segment};
 
-use crate::metrics::Buckets;
-use crate::state::{Seen, State};
+use crate::state::{Changes, State};
+use crate::time::Now;
 
 /// The least that a checkpoint adds to a commit.
 const SLICE_BYTES: usize = 32 << 10;
+/// The size of each frame when a checkpoint is written all at once.
+const WHOLE_SLICE_BYTES: usize = 1 << 20;
+const LEAST_RESERVE_BYTES: u64 = 256 << 10;
 
 pub struct Store {
     folder: Folder,
     segment: Segment,
-    record: Record,
-    /// Whether this file has had the catalogue of this run.
-    has_catalogue: bool,
+    frame: FrameBuilder,
+    /// Changes that memory has already, and that go in front of the next frame.
+    carried: Changes,
+    /// Whether this file has had this process's [`State::describe`].
+    is_described: bool,
     checkpoint: Option<Checkpoint>,
-    /// Where the checkpoint will be if the record is stored.
+    /// Where the checkpoint will be once the frame that is being built is stored.
     checkpoint_after: Option<Checkpoint>,
-    /// The size of the last whole checkpoint.
+    /// The size of the last complete checkpoint.
     checkpoint_bytes: u64,
     slice_bytes: usize,
-    /// The length of the record before the caller's entries.
-    own_bytes: usize,
-    pub checkpoints_done: u64,
 }
 
 impl Store {
-    /// Locks the folder, and reads what is in it into the empty `state` and `seen`.
-    pub fn open(
-        path: &Path,
-        state: &mut State,
-        seen: &mut Seen,
-        buckets: &Buckets,
-    ) -> Result<Store, OpenError> {
+    /// Locks the folder and applies its journal to the empty `state`. Also returns the time of the
+    /// last commit, if there was one.
+    pub fn open(path: &Path, state: &mut State) -> Result<(Store, Option<Now>), OpenError> {
         let mut folder = Folder::lock(path)?;
-        let recovered = recover::recover(&folder, state, seen, buckets)?;
-        if recovered.checkpoint_bytes.is_some() {
-            folder.delete_before(recovered.segment.number);
+        let replayed = Journal::open(path)?.replay(state)?;
+        let segment = match &replayed.newest {
+            Some((number, extent)) => Segment::resume(&folder, *number, extent),
+            None => Draft::new(&folder).and_then(|draft| draft.publish(&folder, 1)),
+        };
+        let segment = segment.map_err(OpenError::io(path))?;
+        if let Some(bytes) = replayed.checkpoint_bytes {
+            folder.clean_up(segment.number, bytes.max(LEAST_RESERVE_BYTES));
+            folder.wait_for_cleanup();
         }
-        Ok(Store {
+        let store = Store {
             folder,
-            segment: recovered.segment,
-            record: Record::default(),
-            has_catalogue: false,
-            checkpoint: recovered.checkpoint_bytes.is_none().then(Checkpoint::default),
+            segment,
+            frame: FrameBuilder::default(),
+            carried: Changes::default(),
+            is_described: false,
+            checkpoint: replayed.checkpoint_bytes.is_none().then(Checkpoint::default),
             checkpoint_after: None,
-            checkpoint_bytes: recovered.checkpoint_bytes.unwrap_or(0),
+            checkpoint_bytes: replayed.checkpoint_bytes.unwrap_or(0),
             slice_bytes: SLICE_BYTES,
-            own_bytes: 0,
-            checkpoints_done: 0,
-        })
+        };
+        Ok((store, replayed.last_commit))
     }
 
     pub fn is_checkpointing(&self) -> bool {
         self.checkpoint.is_some()
     }
 
-    /// Whether an empty commit would be of use: to say in the header how much is stored.
-    pub fn wants_seal(&self) -> bool {
-        !self.has_catalogue || self.segment.wants_seal()
+    /// Whether a commit is of use even if the caller has nothing to add to it.
+    pub fn wants_commit(&self) -> bool {
+        !self.is_described
+            || !self.carried.is_empty()
+            || self.is_checkpointing()
+            || self.segment.wants_seal()
     }
 
+    /// Has the next commit note in the file's header that all before it is synced.
     pub fn seal_with_next_commit(&mut self) {
         self.segment.seal_with_next_frame();
     }
 
+    /// The size of the journal's files.
     pub fn bytes(&self) -> u64 {
-        self.folder.bytes()
+        self.folder.journal_bytes()
     }
 
-    /// Begins a new file if this one has outgrown what is alive in it.
+    /// Takes changes that were applied before they are stored, so that they can free room on a
+    /// full disk. They must be ones that a crash may undo without harm, such as an expiry.
+    pub fn carry(&mut self, changes: &Changes) {
+        self.carried.append(changes);
+    }
+
+    /// Begins a new file if this one has outgrown what is alive in it, or is of an older format.
     pub fn rotate_if_due(&mut self) -> io::Result<()> {
         let alive = self.checkpoint_bytes;
         let allowed_growth = (4 * alive).clamp(4 << 20, alive.max(64 << 20));
-        if self.checkpoint.is_none() && self.segment.length() > alive + allowed_growth {
+        let has_outgrown =
+            self.checkpoint.is_none() && self.segment.length() > alive + allowed_growth;
+        if has_outgrown || self.segment.is_of_older_format() {
             self.segment.close()?;
-            self.segment = Segment::create(&self.folder, self.segment.number + 1)?;
-            (self.has_catalogue, self.checkpoint) = (false, Some(Checkpoint::default()));
+            self.segment =
+                Draft::new(&self.folder)?.publish(&self.folder, self.segment.number + 1)?;
+            (self.is_described, self.checkpoint) = (false, Some(Checkpoint::default()));
         }
         Ok(())
     }
 
-    /// Starts the next commit's record, with the store's own entries, for the caller to add to.
-    pub fn begin(&mut self, state: &State, seen: &Seen) -> &mut Record {
-        self.record.clear();
-        if !self.has_catalogue {
-            self.record.push_catalogue(&state.table);
+    /// Starts the next commit's frame with the store's own changes, for the caller to add to.
+    pub fn begin(&mut self, state: &State, now: Now) -> &mut Changes {
+        self.frame.start(now);
+        if !self.is_described {
+            state.describe(self.frame.changes());
         }
+        self.frame.changes().append(&self.carried);
         self.checkpoint_after = self.checkpoint.clone();
         if let Some(checkpoint) = &mut self.checkpoint_after {
-            checkpoint.write_slice(&mut self.record, state, seen, self.slice_bytes);
+            checkpoint.write_slice(&mut self.frame, state, self.slice_bytes);
         }
-        self.own_bytes = self.record.bytes();
-        &mut self.record
+        self.frame.start_new_changes()
     }
 
-    /// Returns once the record is synced. After an error it is as if it had never been begun.
-    pub fn commit(&mut self) -> io::Result<()> {
-        let callers_bytes = self.record.bytes() - self.own_bytes;
-        self.segment.append(self.record.frame())?;
+    /// What the caller has added since [`Store::begin`].
+    pub fn new_changes(&self) -> &[u8] {
+        self.frame.new_changes()
+    }
+
+    /// The size of the frame that was last begun.
+    pub fn frame_bytes(&self) -> usize {
+        self.frame.len()
+    }
+
+    /// Returns once the frame is synced, and says whether it completed a checkpoint. After an
+    /// error it is as if the frame had never been begun.
+    pub fn commit(&mut self) -> io::Result<bool> {
+        self.segment.append(self.frame.bytes())?;
         // A checkpoint must outrun the commits that it rides on, however large they are.
-        self.slice_bytes = SLICE_BYTES.max(2 * callers_bytes);
-        self.has_catalogue = true;
+        self.slice_bytes = SLICE_BYTES.max(2 * self.new_changes().len());
+        (self.is_described, self.carried) = (true, Changes::default());
         self.checkpoint = self.checkpoint_after.take();
-        if let Some(whole) = self.checkpoint.take_if(|checkpoint| checkpoint.is_whole()) {
-            self.checkpoint_bytes = whole.bytes;
-            self.checkpoints_done += 1;
-            self.folder.delete_before(self.segment.number);
+        let complete = self.checkpoint.take_if(|checkpoint| checkpoint.is_complete);
+        complete.iter().for_each(|checkpoint| self.finish_checkpoint(checkpoint));
+        Ok(complete.is_some())
+    }
+
+    /// Tries whether the journal could take so many more bytes.
+    pub fn probe(&mut self, bytes: usize) -> io::Result<()> {
+        self.segment.probe(bytes)
+    }
+
+    /// Makes room on a full disk: writes a whole checkpoint over the reserve, which needs no new
+    /// room, and deletes the files that it replaces.
+    pub fn compact(&mut self, state: &State, now: Now) -> io::Result<()> {
+        self.folder.wait_for_cleanup();
+        let (mut draft, mut checkpoint) = (Draft::in_reserve(&self.folder)?, Checkpoint::default());
+        while !checkpoint.is_complete {
+            self.frame.start(now);
+            if draft.is_empty() {
+                state.describe(self.frame.changes());
+                // Needed if a crash leaves the older files in place.
+                self.frame.changes().append(&self.carried);
+            }
+            checkpoint.write_slice(&mut self.frame, state, WHOLE_SLICE_BYTES);
+            draft.push(self.frame.bytes())?;
         }
+        self.segment = draft.publish(&self.folder, self.segment.number + 1)?;
+        (self.is_described, self.carried, self.checkpoint) = (true, Changes::default(), None);
+        self.finish_checkpoint(&checkpoint);
+        self.folder.wait_for_cleanup();
         Ok(())
+    }
+
+    fn finish_checkpoint(&mut self, checkpoint: &Checkpoint) {
+        self.checkpoint_bytes = checkpoint.bytes;
+        self.folder.clean_up(self.segment.number, checkpoint.bytes.max(LEAST_RESERVE_BYTES));
     }
 }

@@ -1,36 +1,36 @@
 //! One file of the journal: a header, then frames, each synced before the next is written.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read};
-use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::io::{self, BufReader, Read, Seek};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::OpenError;
 use super::folder::Folder;
+use super::frame::PAYLOAD_HEAD_BYTES;
 
 const MAGIC: [u8; 8] = *b"SCHEDEXP";
-const VERSION: u64 = 1;
+/// The format that is written. Every earlier one is read.
+const VERSION: u64 = 2;
 const HEADER_BYTES: usize = 32;
 pub(super) const FRAME_HEADER_BYTES: usize = 16;
 
-pub(super) struct Segment {
-    pub number: u64,
-    file: File,
+/// How far a file goes.
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    version: u64,
     /// The end of the last frame that was synced.
-    length: u64,
+    pub length: u64,
     /// How much the header says is synced. Less than that can only be damage, never a torn write.
     sealed: u64,
-    seal_next: bool,
-    /// Whether a failed write may have left bytes past `length`.
-    has_debris: bool,
 }
 
-fn header(sealed: u64) -> [u8; HEADER_BYTES] {
+fn header(version: u64, sealed: u64) -> [u8; HEADER_BYTES] {
     let mut header = [0; HEADER_BYTES];
     header[..24]
-        .copy_from_slice([MAGIC, VERSION.to_le_bytes(), sealed.to_le_bytes()].as_flattened());
+        .copy_from_slice([MAGIC, version.to_le_bytes(), sealed.to_le_bytes()].as_flattened());
     let checksum = xxh3_64(&header[..24]);
     header[24..].copy_from_slice(&checksum.to_le_bytes());
     header
@@ -46,138 +46,225 @@ fn checksum(payload: &[u8], offset: u64) -> [u8; 8] {
     xxh3_64_with_seed(payload, offset).to_le_bytes()
 }
 
-impl Segment {
-    /// The file has its header before it has its name.
-    pub fn create(folder: &Folder, number: u64) -> io::Result<Segment> {
-        let (draft, length) = (folder.path().join("next-journal"), HEADER_BYTES as u64);
-        let file = File::create(&draft)?;
-        file.write_all_at(&header(length), 0)?;
-        file.sync_all()?;
-        fs::rename(draft, folder.segment(number))?;
-        folder.sync()?;
-        Ok(Segment { number, file, length, sealed: length, seal_next: false, has_debris: false })
+/// `frame` starts with room for its header.
+fn write_frame(file: &File, frame: &mut [u8], offset: u64) -> io::Result<()> {
+    let (head, payload) = frame.split_at_mut(FRAME_HEADER_BYTES);
+    let length = u32::try_from(payload.len()).map_err(io::Error::other)?;
+    head.copy_from_slice([length_word(length, offset), checksum(payload, offset)].as_flattened());
+    file.write_all_at(frame, offset)
+}
+
+/// A file that joins the journal only once all that is in it is synced.
+pub(super) struct Draft {
+    path: PathBuf,
+    file: File,
+    length: u64,
+}
+
+impl Draft {
+    pub fn new(folder: &Folder) -> io::Result<Draft> {
+        Draft::at(folder.path().join("next-journal"))
     }
 
-    /// Opens a file for more frames after the `length` bytes that were read.
-    pub fn resume(folder: &Folder, number: u64, read: &Extent) -> io::Result<Segment> {
-        let file = File::options().write(true).open(folder.segment(number))?;
-        let Extent { length, sealed, .. } = *read;
-        let mut segment =
-            Segment { number, file, length, sealed, seal_next: false, has_debris: true };
+    pub fn in_reserve(folder: &Folder) -> io::Result<Draft> {
+        Draft::at(folder.reserve())
+    }
+
+    fn at(path: PathBuf) -> io::Result<Draft> {
+        let file = File::options().write(true).create(true).truncate(false).open(&path)?;
+        Ok(Draft { path, file, length: HEADER_BYTES as u64 })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.length == HEADER_BYTES as u64
+    }
+
+    pub fn push(&mut self, frame: &mut [u8]) -> io::Result<()> {
+        write_frame(&self.file, frame, self.length)?;
+        self.length += frame.len() as u64;
+        Ok(())
+    }
+
+    pub fn publish(self, folder: &Folder, number: u64) -> io::Result<Segment> {
+        let Draft { path, file, length } = self;
+        file.write_all_at(&header(VERSION, length), 0)?;
+        file.set_len(length)?;
+        file.sync_all()?;
+        fs::rename(path, folder.segment(number))?;
+        Segment::resume(folder, number, &Extent { version: VERSION, length, sealed: length })
+    }
+}
+
+pub(super) struct Segment {
+    pub number: u64,
+    path: PathBuf,
+    file: File,
+    inode: u64,
+    extent: Extent,
+    seal_next: bool,
+    /// Whether a failed write may have left bytes past the extent.
+    has_unsynced_tail: bool,
+}
+
+impl Segment {
+    /// Opens a file for more frames after its extent.
+    pub fn resume(folder: &Folder, number: u64, extent: &Extent) -> io::Result<Segment> {
+        let path = folder.segment(number);
+        let file = File::options().write(true).open(&path)?;
+        let metadata = file.metadata()?;
+        if let bytes @ 1.. = metadata.len().saturating_sub(extent.length) {
+            tracing::warn!(bytes, "dropping a last write that was cut short");
+        }
+        let (inode, extent) = (metadata.ino(), *extent);
+        let mut segment = Segment {
+            number,
+            path,
+            file,
+            inode,
+            extent,
+            seal_next: false,
+            has_unsynced_tail: true,
+        };
         // Also syncs a last frame that a killed process wrote, before anyone is shown its counts.
-        segment.clear_debris()?;
+        segment.drop_unsynced_tail()?;
         folder.sync()?;
         Ok(segment)
     }
 
     pub fn length(&self) -> u64 {
-        self.length
+        self.extent.length
     }
 
-    /// Sealing adds an empty frame, which is not worth another seal.
+    pub fn is_of_older_format(&self) -> bool {
+        self.extent.version < VERSION
+    }
+
+    /// Sealing adds a frame with no changes, which is not worth another seal.
     pub fn wants_seal(&self) -> bool {
-        self.length > self.sealed + FRAME_HEADER_BYTES as u64
+        self.extent.length > self.extent.sealed + (FRAME_HEADER_BYTES + PAYLOAD_HEAD_BYTES) as u64
     }
 
     pub fn seal_with_next_frame(&mut self) {
         self.seal_next = true;
     }
 
-    /// `frame` starts with room for its header.
     pub fn append(&mut self, frame: &mut [u8]) -> io::Result<()> {
-        self.clear_debris()?;
-        let (head, payload) = frame.split_at_mut(FRAME_HEADER_BYTES);
-        let length = u32::try_from(payload.len()).map_err(io::Error::other)?;
-        head.copy_from_slice(
-            [length_word(length, self.length), checksum(payload, self.length)].as_flattened(),
-        );
+        self.drop_unsynced_tail()?;
         if std::mem::take(&mut self.seal_next) {
             self.write_seal()?;
         }
-        let written =
-            self.file.write_all_at(frame, self.length).and_then(|()| self.file.sync_data());
+        let written = write_frame(&self.file, frame, self.extent.length)
+            .and_then(|()| self.file.sync_data())
+            .and_then(|()| self.check_in_place());
         match written {
-            Ok(()) => self.length += frame.len() as u64,
+            Ok(()) => self.extent.length += frame.len() as u64,
             Err(_) => {
                 // The frame was refused, so it must not turn up after a restart.
-                self.has_debris = true;
-                let _ = self.clear_debris();
+                self.has_unsynced_tail = true;
+                let _ = self.drop_unsynced_tail();
             }
         }
         written
     }
 
+    /// Writes to a deleted file succeed, and are gone at the next start.
+    fn check_in_place(&self) -> io::Result<()> {
+        if fs::metadata(&self.path).is_ok_and(|found| found.ino() == self.inode) {
+            return Ok(());
+        }
+        Err(io::Error::other(format!(
+            "{} was removed or replaced while in use; put the folder back or restart the exporter",
+            self.path.display()
+        )))
+    }
+
+    /// Writes so many zeros past the end, and takes them back.
+    pub fn probe(&mut self, bytes: usize) -> io::Result<()> {
+        self.has_unsynced_tail = true;
+        self.file.seek(io::SeekFrom::Start(self.extent.length))?;
+        let written = io::copy(&mut io::repeat(0).take(bytes as u64), &mut self.file);
+        written.and(self.drop_unsynced_tail())
+    }
+
     /// Seals all of the file, before the next one is begun.
     pub fn close(&mut self) -> io::Result<()> {
-        self.clear_debris()?;
+        self.check_in_place()?;
+        self.drop_unsynced_tail()?;
         self.write_seal()?;
         self.file.sync_data()
     }
 
     fn write_seal(&mut self) -> io::Result<()> {
-        self.file.write_all_at(&header(self.length), 0)?;
-        self.sealed = self.length;
+        self.file.write_all_at(&header(self.extent.version, self.extent.length), 0)?;
+        self.extent.sealed = self.extent.length;
         Ok(())
     }
 
-    fn clear_debris(&mut self) -> io::Result<()> {
-        if self.has_debris {
-            self.file.set_len(self.length)?;
+    fn drop_unsynced_tail(&mut self) -> io::Result<()> {
+        if self.has_unsynced_tail {
+            self.file.set_len(self.extent.length)?;
             self.file.sync_data()?;
-            self.has_debris = false;
+            self.has_unsynced_tail = false;
         }
         Ok(())
     }
 }
 
-/// How much of a file was read.
-pub(super) struct Extent {
-    length: u64,
-    sealed: u64,
-    /// What follows the last good frame: a write that a crash cut short.
-    pub torn_bytes: u64,
+/// Reads a file's frames as far as it went when this was made.
+pub(super) struct SegmentReader<'a> {
+    path: &'a Path,
+    reader: BufReader<&'a File>,
+    size: u64,
+    extent: Extent,
+    payload: Vec<u8>,
 }
 
-/// Hands each frame's payload to `visit`, and changes nothing.
-pub(super) fn read(
-    path: &Path,
-    mut visit: impl FnMut(&[u8]) -> Result<(), OpenError>,
-) -> Result<Extent, OpenError> {
-    let failed = OpenError::io(path);
-    let file = File::open(path).map_err(&failed)?;
-    let size = file.metadata().map_err(&failed)?.len();
-    let sealed = read_header(path, &file, size)?;
-    let mut reader = BufReader::with_capacity(256 << 10, &file);
-    reader.seek_relative(HEADER_BYTES as i64).map_err(&failed)?;
-    let (mut length, mut payload) = (HEADER_BYTES as u64, Vec::new());
-    while read_frame(&mut reader, length, size, &mut payload).map_err(&failed)? {
-        visit(&payload)?;
-        length += (FRAME_HEADER_BYTES + payload.len()) as u64;
+impl<'a> SegmentReader<'a> {
+    pub fn new(path: &'a Path, file: &'a File) -> Result<SegmentReader<'a>, OpenError> {
+        let mut reader = BufReader::with_capacity(256 << 10, file);
+        let mut words = [[0; 8]; HEADER_BYTES / 8];
+        if let Err(error) = reader.read_exact(words.as_flattened_mut())
+            && error.kind() != io::ErrorKind::UnexpectedEof
+        {
+            return Err(OpenError::io(path)(error));
+        }
+        let [_, version, sealed, _] = words.map(u64::from_le_bytes);
+        if words[0] == MAGIC && version > VERSION {
+            let sign = format!(
+                "its format is version {version}, and this one reads up to version {VERSION}"
+            );
+            return Err(OpenError::Newer { path: path.to_owned(), sign });
+        } else if words.as_flattened() != header(version, sealed) {
+            return Err(OpenError::damaged(path, "its header is unreadable"));
+        }
+        // Taken after the header, so that a file which is in use is as long as its seal says.
+        let size = file.metadata().map_err(OpenError::io(path))?.len();
+        let extent = Extent { version, length: HEADER_BYTES as u64, sealed };
+        Ok(SegmentReader { path, reader, size, extent, payload: Vec::new() })
     }
-    // Only the last frame can be torn, since each was synced before the next was begun.
-    if length < sealed || has_frame_after(&file, length, size).map_err(&failed)? {
-        return Err(OpenError::damaged(
-            path,
-            format!("stored data is unreadable or missing from byte {length}"),
-        ));
-    }
-    Ok(Extent { length, sealed, torn_bytes: size - length })
-}
 
-/// Returns how much of the file is sealed.
-fn read_header(path: &Path, file: &File, size: u64) -> Result<u64, OpenError> {
-    let mut words = [[0; 8]; HEADER_BYTES / 8];
-    if size >= HEADER_BYTES as u64 {
-        file.read_exact_at(words.as_flattened_mut(), 0).map_err(OpenError::io(path))?;
+    pub fn version(&self) -> u64 {
+        self.extent.version
     }
-    let [_, version, sealed, _] = words.map(u64::from_le_bytes);
-    if words[0] == MAGIC && version > VERSION {
-        let sign = format!("its format is version {version}, and this one reads version {VERSION}");
-        Err(OpenError::Newer { path: path.to_owned(), sign })
-    } else if words.as_flattened() == header(sealed) {
-        Ok(sealed)
-    } else {
-        Err(OpenError::damaged(path, "its header is unreadable"))
+
+    pub fn next_payload(&mut self) -> Result<Option<&[u8]>, OpenError> {
+        let read = read_frame(&mut self.reader, self.extent.length, self.size, &mut self.payload);
+        if !read.map_err(OpenError::io(self.path))? {
+            return Ok(None);
+        }
+        self.extent.length += (FRAME_HEADER_BYTES + self.payload.len()) as u64;
+        Ok(Some(&self.payload))
+    }
+
+    /// Only the last frame can be torn, since each was synced before the next was begun.
+    pub fn finish(self) -> Result<Extent, OpenError> {
+        let Extent { length, sealed, .. } = self.extent;
+        let has_more = has_frame_after(self.reader.get_ref(), length, self.size);
+        if length < sealed || has_more.map_err(OpenError::io(self.path))? {
+            let problem = format!("stored data is unreadable or missing from byte {length}");
+            return Err(OpenError::damaged(self.path, problem));
+        }
+        Ok(self.extent)
     }
 }
 

@@ -4,6 +4,7 @@ mod clock;
 
 use std::time::{Duration, SystemTime};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use clock::Clock;
@@ -54,6 +55,10 @@ impl Time {
     #[inline]
     pub fn seconds(self) -> u32 {
         u32::try_from(self.0 / 1000).unwrap_or(u32::MAX)
+    }
+
+    pub fn timestamp(self) -> Timestamp {
+        Timestamp::from_millisecond(self.0 as i64).unwrap_or(Timestamp::MAX)
     }
 
     pub fn plus(self, duration: Duration) -> Time {

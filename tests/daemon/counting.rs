@@ -41,9 +41,8 @@ fn a_preemption_is_charged_to_the_preemptor_the_victims_and_their_tenants() {
         {"job": "c", "resources": {"cpu": 1, "fpga": 3}, "runtime_seconds": 100, "lost_seconds": 40},
     ]);
     assert_gives(
-        [
-            json!({"type": "preemption", "scheduler": "s", "tenant": "p", "job": "a", "count": 2, "victims": victims}),
-        ],
+        [json!({"type": "preemption", "scheduler": "s", "tenant": "p", "job": "a", "count": 2,
+                "tier": "prod", "cause": "Reclaim", "victims": victims})],
         r#"
         sched_preemptor_decisions_total{scheduler="s",tenant="p",job_name="a"} 2
         sched_preemptor_tasks_total{scheduler="s",tenant="p",job_name="a"} 4
@@ -59,6 +58,11 @@ fn a_preemption_is_charged_to_the_preemptor_the_victims_and_their_tenants() {
         sched_preemption_flow_resource_seconds_total{scheduler="s",preemptor_tenant="p",victim_tenant="v",resource="cpu"} 40
         sched_preemption_flow_resource_seconds_total{scheduler="s",preemptor_tenant="p",resource="cpu"} 80
         sched_preemption_flow_resource_seconds_total{scheduler="s",preemptor_tenant="p",resource="fpga"} 240
+        sched_preemption_cause_tasks_total{scheduler="s",cause="reclaim",preemptor_tier="prod",victim_tier="free"} 2
+        sched_preemption_cause_tasks_total{scheduler="s",cause="reclaim",preemptor_tier="prod"} 2
+        sched_preemption_cause_resource_seconds_total{scheduler="s",cause="reclaim",preemptor_tier="prod",victim_tier="free",resource="cpu"} 40
+        sched_preemption_cause_resource_seconds_total{scheduler="s",cause="reclaim",preemptor_tier="prod",resource="cpu"} 80
+        sched_preemption_cause_resource_seconds_total{scheduler="s",cause="reclaim",preemptor_tier="prod",resource="fpga"} 240
         sched_ended_resource_seconds_total{scheduler="s",tenant="v",job_name="b",resource="cpu"} 40
         sched_ended_resource_seconds_total{scheduler="s",job_name="c",resource="cpu"} 200
         sched_ended_resource_seconds_total{scheduler="s",job_name="c",resource="fpga"} 600
@@ -87,8 +91,19 @@ fn an_unnamed_preemptor_is_unknown_and_so_is_its_tenant_unless_given() {
         sched_preemption_flow_tasks_total{preemptor_tenant="(unknown)"} 1
         sched_preemption_flow_tasks_total{preemptor_tenant="t"} 1
         sched_preemption_flow_tasks_total 1
+        sched_preemption_cause_tasks_total{cause="priority"} 3
         "#,
     );
+}
+
+#[test]
+fn the_siblings_of_a_gang_add_victims_and_no_decision() {
+    let event = json!({"type": "preemption", "job": "boss", "victims": [{"job": "v"}]});
+    let scrape = scrape_of([event.clone(), with(with(event, "cause", "gang"), "count", 3)]);
+    assert_eq!(scrape.one("sched_preemptor_decisions_total"), 1.0);
+    assert_eq!(scrape.one("sched_preemptor_tasks_total"), 4.0);
+    let by_cause = scrape.sum_by("sched_preemption_cause_tasks_total", &["cause"]);
+    assert_eq!(json!(by_cause), json!({"priority": 1.0, "gang": 3.0}));
 }
 
 #[test]

@@ -44,8 +44,8 @@ fn damage_anywhere_in_what_was_stored_stops_the_start() {
     (0..3).for_each(|_| _ = daemon.count(EXAMPLE));
     let setup = daemon.stop();
     let (path, whole) = setup.newest_file();
-    // The last frame of a stop is empty.
-    let end = whole.len() - 16;
+    // The last frame of a stop holds only the time.
+    let end = whole.len() - 40;
     let flipped =
         [0, 16, 31, 32, 40].into_iter().chain((48..end).step_by(211)).chain([end - 1]).map(|at| {
             let mut bytes = whole.clone();
@@ -89,11 +89,11 @@ fn a_missing_file_stops_the_start() {
 fn a_newer_store_is_left_for_the_newer_version() {
     let setup = Daemon::start().stop();
     let (path, mut bytes) = setup.newest_file();
-    bytes[8] = 2;
+    bytes[8] = 3;
     std::fs::write(path, bytes).unwrap();
     assert_refuses(
         &setup,
-        "its format is version 2, and this one reads version 1. Nothing was changed. Run the newer version",
+        "its format is version 3, and this one reads up to version 2. Nothing was changed. Run the newer version",
     );
 }
 

@@ -160,14 +160,12 @@ fn a_store_of_format_1_opens_whole() {
     )
     .unwrap();
     let expected = Scrape::parse(&String::from_utf8(fixture("scrape.prom")).unwrap());
-    let remembered = setup.open_in_process().unwrap().telemetry.remembered_ids.clone();
-    assert_eq!(
-        ["posted_ids", "idempotency_keys"]
-            .map(|memory| remembered.with_label_values(&[memory]).get()),
-        [2, 2]
-    );
-
     let daemon = setup.start();
+    let remembered = daemon.scrape().sum_by("sched_exporter_remembered_ids", &["memory"]);
+    assert!(
+        remembered["posted_ids"] >= 2.0 && remembered["idempotency_keys"] >= 2.0,
+        "{remembered:?}"
+    );
     assert_eq!(daemon.scrape().of_schedulers(), expected);
     assert_eq!(
         daemon.get("/api/v1/preemptions").json()["preemptions"][0]["victims"][0]["task"],

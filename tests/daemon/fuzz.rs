@@ -114,11 +114,11 @@ fn no_store_panics_recovery_or_spoils_a_scrape() {
             }
         }
         std::fs::write(&path, framed(header, &payloads)).unwrap();
-        let Ok(ingest) = setup.open_in_process() else {
+        let Ok(readers) = setup.open_in_process() else {
             refused += 1;
             continue;
         };
-        let (table, mut text) = (&ingest.state.read().table, Vec::new());
+        let (table, mut text) = (&readers.state.read().table, Vec::new());
         Exposition::new(table, false).write(table, &mut text, usize::MAX);
         assert_eq!(
             Scrape::parse(str::from_utf8(&text).unwrap()).samples.len(),

@@ -17,25 +17,25 @@ type Answer = Result<Response, Refusal>;
 
 pub(super) async fn overview(_: MayRead, State(app): State<App>, uri: Uri) -> Answer {
     let query = Parameters::OVERVIEW.parse(&uri)?;
-    in_turn(app, move |ingest, now| json(report::overview(&ingest.state, &query, now))).await
+    in_turn(app, move |readers, now| json(report::overview(&readers.state, &query, now))).await
 }
 
 pub(super) async fn jobs(_: MayRead, State(app): State<App>, uri: Uri) -> Answer {
     let query = Parameters::JOBS.parse(&uri)?;
-    in_turn(app, move |ingest, now| json(report::jobs(&ingest.state, &query, now))).await
+    in_turn(app, move |readers, now| json(report::jobs(&readers.state, &query, now))).await
 }
 
 pub(super) async fn job(_: MayRead, State(app): State<App>, uri: Uri) -> Answer {
     let query = Parameters::JOB.parse(&uri)?;
-    in_turn(app, move |ingest, now| {
-        json(report::job(&ingest.state, &query, now).ok_or_else(|| no_such_job(&query))?)
+    in_turn(app, move |readers, now| {
+        json(report::job(&readers.state, &query, now).ok_or_else(|| no_such_job(&query))?)
     })
     .await
 }
 
 pub(super) async fn preemptions(_: MayRead, State(app): State<App>, uri: Uri) -> Answer {
     let query = Parameters::PREEMPTIONS.parse(&uri)?;
-    in_turn(app, move |ingest, now| json(report::preemptions(&ingest.state, &query, now))).await
+    in_turn(app, move |readers, now| json(report::preemptions(&readers.state, &query, now))).await
 }
 
 /// It never changes, so it is built once and takes no turn.

@@ -13,7 +13,7 @@ use axum::routing::get;
 use tokio::sync::Semaphore;
 
 use super::{App, Reason, Refusal};
-use crate::ingest::Ingest;
+use crate::ingest::Readers;
 use crate::time::Time;
 
 /// Reports made at once. However many people ask, the other cores are left to count events.
@@ -53,7 +53,7 @@ async fn add_headers(mut response: Response) -> Response {
 /// Makes a response off the async threads, once it is this request's turn.
 async fn in_turn(
     app: App,
-    respond: impl FnOnce(&Ingest, Time) -> Result<Response, Refusal> + Send + 'static,
+    respond: impl FnOnce(&Readers, Time) -> Result<Response, Refusal> + Send + 'static,
 ) -> Result<Response, Refusal> {
     let turn = tokio::time::timeout(app.timeout, TURNS.acquire()).await.map_err(|_| {
         Reason::Overloaded.because("too many reports are being asked for at once; ask again")
@@ -61,7 +61,7 @@ async fn in_turn(
     let made = tokio::task::spawn_blocking(move || {
         // Held here, since the work goes on even if the caller hangs up.
         let _turn = turn;
-        respond(&app.ingest, Time::now())
+        respond(&app.readers, app.readers.clock.now().wall)
     });
     made.await.map_err(|_| Reason::Overloaded.because("the report was cut short; ask again"))?
 }

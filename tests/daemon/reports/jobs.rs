@@ -144,7 +144,7 @@ fn reasons_come_newest_first_and_say_whether_the_job_was_placed_since() {
     assert_eq!(report(&daemon, "job?job=j&limit=1")["reasons_not_listed"], 1);
 
     daemon.count(json!([attempt("j", "assigned"), attempt("j", "unassigned")]));
-    assert_eq!(job()["status"], "mixed");
+    assert_eq!(job()["status"], "not_placed");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use sched_exporter::config::Config;
-use sched_exporter::ingest::{Ingest, Keeper};
+use sched_exporter::ingest::{Committer, Readers};
 use sched_exporter::store::OpenError;
 use sched_exporter::telemetry::Telemetry;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -15,18 +15,23 @@ use super::{Daemon, Setup, wait_until};
 pub const CHECKPOINTS: &str = "sched_exporter_store_checkpoints_total";
 
 impl Setup {
-    /// The store's files, oldest first.
+    /// The journal's files, oldest first.
     pub fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
-        let paths = std::fs::read_dir(self.storage()).unwrap().map(|file| file.unwrap().path());
-        paths.map(|path| (path.clone(), std::fs::read(path).unwrap())).collect()
+        let read = |path: PathBuf| Some((path.clone(), std::fs::read(path).ok()?));
+        self.journal_paths().filter_map(read).collect()
     }
 
-    /// Reads the store with no timer running, so that nothing in it expires. Two ids are kept.
-    pub fn open_in_process(&self) -> Result<Ingest, OpenError> {
-        let (config, telemetry) = (Config::default(), Telemetry::new().unwrap().into());
-        let keeper =
-            Keeper::open(&self.storage(), config.table_limits(), 2, &config.buckets, telemetry)?;
-        Ok(Ingest::start(keeper).0)
+    fn journal_paths(&self) -> impl Iterator<Item = PathBuf> {
+        let files = std::fs::read_dir(self.storage()).unwrap().map(Result::unwrap);
+        files
+            .filter(|file| file.file_name().to_string_lossy().starts_with("journal-"))
+            .map(|file| file.path())
+    }
+
+    /// Reads the store with no timer running, so that nothing in it expires.
+    pub fn open_in_process(&self) -> Result<Readers, OpenError> {
+        let (settings, telemetry) = (Config::default().state_settings(), Telemetry::new().unwrap());
+        Ok(Committer::open(&self.storage(), &settings, telemetry.into())?.readers().clone())
     }
 
     pub fn newest_file(&self) -> (PathBuf, Vec<u8>) {
@@ -45,7 +50,7 @@ impl Daemon {
     pub fn force_checkpoint(&self) {
         let (before, ballast) = (self.scrape().one(CHECKPOINTS), ballast());
         wait_until("a checkpoint", || {
-            let files = std::fs::read_dir(self.setup.storage()).unwrap().count();
+            let files = self.setup.journal_paths().count();
             let is_done = self.scrape().one(CHECKPOINTS) > before;
             if !is_done && files == 1 {
                 self.count(&ballast);

@@ -20,7 +20,7 @@ const REPORT_REFUSALS: &[(&str, &str)] = &[
     ("503", "Too many reports are being asked for. See `Retry-After`."),
 ];
 const POST_REFUSALS: &[(&str, &str)] = &[
-    ("401", "The ingest token is missing or wrong."),
+    ("401", "The readers token is missing or wrong."),
     ("403", "The post needs a token or a client certificate, or came from another site's page."),
     ("408", "The body came too slowly. Nothing was counted."),
     ("503", "Overloaded, or the store cannot write. Nothing was counted. See `Retry-After`."),
@@ -64,7 +64,7 @@ pub(super) fn document() -> Value {
                 "bearer": {
                     "type": "http",
                     "scheme": "bearer",
-                    "description": "The ingest token for posts and the read token for the rest, if set.",
+                    "description": "The readers token for posts and the read token for the rest, if set.",
                 },
                 "basic": {
                     "type": "http",

@@ -21,7 +21,7 @@ use super::parameters::Parameters;
 use crate::event::Keyword;
 use crate::http::access::MayRead;
 use crate::http::{App, Reason, Refusal};
-use crate::ingest::Ingest;
+use crate::ingest::Readers;
 use crate::report::{self, Health, Job, Jobs, Overview, Preemptions, Query, Sort, Status};
 use crate::time::Time;
 
@@ -86,11 +86,11 @@ pub(super) async fn overview(
     headers: HeaderMap,
 ) -> Response {
     let origin = format!("{}://{}", app.access().scheme(), host(&headers));
-    show(app, Parameters::OVERVIEW.parse(&uri), move |ingest, query, now| {
+    show(app, Parameters::OVERVIEW.parse(&uri), move |readers, query, now| {
         Ok(OverviewPage {
-            report: report::overview(&ingest.state, &query, now),
-            latest: latest(ingest, &query, now),
-            health: Health::of(&ingest.state, &ingest.telemetry),
+            report: report::overview(&readers.state, &query, now),
+            latest: latest(readers, &query, now),
+            health: Health::of(&readers.state, &readers.health),
             query,
             origin,
         })
@@ -99,18 +99,18 @@ pub(super) async fn overview(
 }
 
 pub(super) async fn jobs(_: MayRead, State(app): State<App>, uri: Uri) -> Response {
-    show(app, Parameters::JOBS.parse(&uri), |ingest, query, now| {
-        Ok(JobsPage { report: report::jobs(&ingest.state, &query, now), query })
+    show(app, Parameters::JOBS.parse(&uri), |readers, query, now| {
+        Ok(JobsPage { report: report::jobs(&readers.state, &query, now), query })
     })
     .await
 }
 
 pub(super) async fn job(_: MayRead, State(app): State<App>, uri: Uri) -> Response {
-    show(app, Parameters::JOB.parse(&uri), |ingest, mut query, now| {
-        let report = report::job(&ingest.state, &query, now).ok_or_else(|| no_such_job(&query))?;
+    show(app, Parameters::JOB.parse(&uri), |readers, mut query, now| {
+        let report = report::job(&readers.state, &query, now).ok_or_else(|| no_such_job(&query))?;
         query.scheduler.get_or_insert_default();
         query.tenant.get_or_insert_default();
-        Ok(JobPage { report, latest: latest(ingest, &query, now), query })
+        Ok(JobPage { report, latest: latest(readers, &query, now), query })
     })
     .await
 }
@@ -123,9 +123,9 @@ pub(super) async fn icon(_: MayRead) -> impl IntoResponse {
     ([(header::CONTENT_TYPE, "image/svg+xml")], include_str!("icon.svg"))
 }
 
-fn latest(ingest: &Ingest, query: &Query, now: Time) -> Preemptions {
+fn latest(readers: &Readers, query: &Query, now: Time) -> Preemptions {
     let query = Query { limit: Some(LISTED_PREEMPTIONS), ..query.clone() };
-    report::preemptions(&ingest.state, &query, now)
+    report::preemptions(&readers.state, &query, now)
 }
 
 /// It goes into a command that people paste, so it may hold nothing that a shell would act on.
@@ -139,10 +139,10 @@ fn host(headers: &HeaderMap) -> &str {
 async fn show<Page: Template>(
     app: App,
     query: Result<Query, Refusal>,
-    make: impl FnOnce(&Ingest, Query, Time) -> Result<Page, Refusal> + Send + 'static,
+    make: impl FnOnce(&Readers, Query, Time) -> Result<Page, Refusal> + Send + 'static,
 ) -> Response {
     let shown = match query {
-        Ok(query) => in_turn(app, |ingest, now| Ok(html(make(ingest, query, now)?))).await,
+        Ok(query) => in_turn(app, |readers, now| Ok(html(make(readers, query, now)?))).await,
         Err(refusal) => Err(refusal),
     };
     shown.unwrap_or_else(|refusal| refusal.reason.respond(html(RefusalPage { refusal })))

@@ -1,8 +1,9 @@
-//! The ids and keys that were counted lately, so that a retry counts once.
+//! The fingerprints of one scope that were counted in the last day. Times are on the steady clock.
 //!
 //! They stand in a queue in order of arrival, and each links to the previous one with the same
 //! hash. A chain ends where it leaves the queue, so forgetting an id costs nothing.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::time::Duration;
@@ -14,25 +15,6 @@ use crate::event::batch::Fingerprint;
 use crate::time::Time;
 
 const REMEMBERED_FOR: Duration = Duration::from_secs(24 * 3600);
-
-/// Each has its own memory, so that a flood of posted ids cannot push out the others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Lane {
-    PostedIds,
-    IdempotencyKeys,
-    SourceIds,
-}
-
-impl Lane {
-    pub const ALL: [Lane; 3] = [Lane::PostedIds, Lane::IdempotencyKeys, Lane::SourceIds];
-
-    pub fn name(self) -> &'static str {
-        ["posted_ids", "idempotency_keys", "source_ids"][self as usize]
-    }
-}
-
-/// The memory of each [`Lane`], in that order.
-pub type Seen = [Ids; 3];
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Lookup {
@@ -47,9 +29,9 @@ pub enum Lookup {
 pub struct Run<'a> {
     /// The number of the first; they are numbered as they arrive.
     pub first: u64,
-    at: u32,
-    #[serde(with = "serde_bytes")]
-    fingerprints: &'a [u8],
+    pub at: u32,
+    #[serde(borrow, with = "serde_bytes")]
+    fingerprints: Cow<'a, [u8]>,
 }
 
 struct Link {
@@ -58,12 +40,12 @@ struct Link {
     back: u32,
 }
 
-pub struct Ids {
+pub struct DedupWindow {
     limit: usize,
     queue: VecDeque<Link>,
     /// The number of the queue's front.
     first: u64,
-    /// Those from this number on are not stored yet.
+    /// Those from this number on are staged: inserted, but not stored yet.
     stored_end: u64,
     /// By hash, the low bits of the number after the newest one's. A stale entry does no harm.
     heads: Vec<u32>,
@@ -72,10 +54,10 @@ pub struct Ids {
     hasher: RandomState,
 }
 
-impl Ids {
-    pub fn new(limit: usize) -> Ids {
+impl DedupWindow {
+    pub fn new(limit: usize) -> DedupWindow {
         let (queue, seconds) = Default::default();
-        Ids {
+        DedupWindow {
             limit,
             queue,
             first: 0,
@@ -187,22 +169,8 @@ impl Ids {
         }
     }
 
-    pub fn has_unstored(&self) -> bool {
-        self.stored_end < self.end()
-    }
-
-    /// Takes the inserted ones as stored.
-    pub fn publish(&mut self, now: Time) {
-        if self.has_unstored() {
-            self.note_arrival(self.stored_end, now.seconds());
-            self.stored_end = self.end();
-            self.forget(self.queue.len().saturating_sub(self.limit));
-            self.queue.shrink_to(self.usual_capacity());
-        }
-    }
-
-    /// Forgets the inserted ones, which the store could not take.
-    pub fn roll_back(&mut self) {
+    /// Forgets the inserted ones that the store did not take.
+    pub fn clear_staged(&mut self) {
         while self.end() > self.stored_end {
             let Some(link) = self.queue.pop_back() else { break };
             let head = self.head_of(&link.fingerprint);
@@ -243,45 +211,48 @@ impl Ids {
 
 /// Storage. A checkpoint saves the queue from its back to its front while new ids arrive, so
 /// what is read back grows at both ends and never has a gap.
-impl Ids {
-    fn run<'b>(&self, first: u64, end: u64, at: u32, buffer: &'b mut Vec<u8>) -> Run<'b> {
-        buffer.clear();
+impl DedupWindow {
+    fn run(&self, first: u64, end: u64, at: u32) -> Run<'static> {
         let links = self.queue.range((first - self.first) as usize..(end - self.first) as usize);
-        links.for_each(|link| buffer.extend_from_slice(&link.fingerprint));
-        Run { first, at, fingerprints: buffer }
+        let fingerprints: Vec<Fingerprint> = links.map(|link| link.fingerprint).collect();
+        Run { first, at, fingerprints: fingerprints.into_flattened().into() }
     }
 
-    /// The inserted ones that are not stored yet.
-    pub fn unstored<'b>(&self, now: Time, buffer: &'b mut Vec<u8>) -> Option<Run<'b>> {
-        self.has_unstored().then(|| self.run(self.stored_end, self.end(), now.seconds(), buffer))
+    pub(super) fn staged(&self, now: Time) -> Option<Run<'static>> {
+        (self.stored_end < self.end()).then(|| self.run(self.stored_end, self.end(), now.seconds()))
     }
 
     /// An empty run that tells a reader where the two ends start.
-    pub fn anchor(&self) -> Run<'static> {
-        Run { first: self.stored_end, at: 0, fingerprints: &[] }
+    pub(super) fn anchor(&self) -> Run<'static> {
+        self.run(self.stored_end, self.stored_end, 0)
     }
 
     /// Some of those just before the number `end`, if any are left.
-    pub fn run_before<'b>(&self, end: u64, buffer: &'b mut Vec<u8>) -> Option<Run<'b>> {
+    pub(super) fn run_before(&self, end: u64) -> Option<Run<'static>> {
         let second = self.seconds.partition_point(|(first, _)| *first < end).checked_sub(1)?;
         let (first, at) = self.seconds[second];
         let first = first.max(self.first).max(end.saturating_sub(2048));
-        (first < end).then(|| self.run(first, end, at, buffer))
+        (first < end).then(|| self.run(first, end, at))
     }
 
-    pub fn restore(&mut self, run: &Run<'_>) {
+    /// Those that were not staged are linked only by [`DedupWindow::finish_replay`], all at once.
+    pub(super) fn apply(&mut self, run: &Run<'_>) {
         let (fingerprints, _) = run.fingerprints.as_chunks();
         let links =
             fingerprints.iter().map(|fingerprint| Link { fingerprint: *fingerprint, back: 0 });
         let first = run.first.min(1 << 62);
         if first > self.end() {
             self.forget(self.queue.len());
-            self.first = first;
+            (self.first, self.stored_end) = (first, first);
         }
-        if first == self.end() && !fingerprints.is_empty() {
+        if first == self.stored_end && !fingerprints.is_empty() {
             self.note_arrival(first, run.at);
-            self.queue.extend(links);
+            if self.end() == self.stored_end {
+                self.queue.extend(links);
+            }
+            self.stored_end = self.end();
             self.forget(self.queue.len().saturating_sub(self.limit));
+            self.queue.shrink_to(self.usual_capacity());
         } else if first < self.first && self.first - first <= fingerprints.len() as u64 {
             let missing = links.take((self.first - first) as usize).rev();
             for link in missing.take(self.limit - self.queue.len()) {
@@ -293,8 +264,9 @@ impl Ids {
         }
     }
 
-    pub fn finish_restore(&mut self) {
-        self.stored_end = self.end();
+    pub(super) fn finish_replay(&mut self, now: Time) {
+        // A store of format 1 may have times from a clock that was ahead.
+        self.seconds.iter_mut().for_each(|(_, at)| *at = now.seconds().min(*at));
         self.queue.shrink_to(self.usual_capacity());
         self.link_all(self.queue.len());
     }

@@ -12,7 +12,7 @@ const NAME_BYTES_A_LINE: usize = 256;
 
 /// What one series takes.
 #[derive(Clone, Copy)]
-pub(super) struct Claim {
+pub(super) struct SeriesCost {
     pub lines: usize,
     pub name_bytes: usize,
     /// A hash of the tenant's name.
@@ -21,14 +21,14 @@ pub(super) struct Claim {
     pub is_preemption: bool,
 }
 
-impl Claim {
+impl SeriesCost {
     fn size(self) -> usize {
         self.lines + self.name_bytes / NAME_BYTES_A_LINE
     }
 }
 
 #[derive(Default)]
-pub(super) struct Pool {
+pub(super) struct Quota {
     pub lines: usize,
     taken: usize,
     /// By the families that are not about preemption.
@@ -36,36 +36,36 @@ pub(super) struct Pool {
     taken_by_tenant: HashMap<u64, usize>,
 }
 
-impl Pool {
-    pub fn has_room(&self, claim: Claim, limit: usize) -> bool {
-        self.taken + claim.size() <= limit
+impl Quota {
+    pub fn has_room(&self, cost: SeriesCost, limit: usize) -> bool {
+        self.taken + cost.size() <= limit
     }
 
-    /// Whether the claim fits and leaves the other tenants and the preemption families theirs.
-    pub fn has_fair_room(&self, claim: Claim, limit: usize) -> bool {
+    /// Whether the cost fits and leaves the other tenants and the preemption families theirs.
+    pub fn has_fair_room(&self, cost: SeriesCost, limit: usize) -> bool {
         let mut free = limit.saturating_sub(self.taken);
-        if !claim.is_preemption {
+        if !cost.is_preemption {
             free = free.min((limit - limit / 4).saturating_sub(self.taken_by_ordinary));
         }
-        free.checked_sub(claim.size()).is_some_and(|left| {
+        free.checked_sub(cost.size()).is_some_and(|left| {
             self.taken_by_tenant
-                .get(&claim.tenant)
+                .get(&cost.tenant)
                 .is_none_or(|has| *has <= TENANT_TO_FREE_RATIO * left)
         })
     }
 
-    pub fn take(&mut self, claim: Claim) {
-        self.lines += claim.lines;
-        self.taken += claim.size();
-        self.taken_by_ordinary += if claim.is_preemption { 0 } else { claim.size() };
-        *self.taken_by_tenant.entry(claim.tenant).or_default() += claim.size();
+    pub fn take(&mut self, cost: SeriesCost) {
+        self.lines += cost.lines;
+        self.taken += cost.size();
+        self.taken_by_ordinary += if cost.is_preemption { 0 } else { cost.size() };
+        *self.taken_by_tenant.entry(cost.tenant).or_default() += cost.size();
     }
 
-    pub fn give_back(&mut self, claim: Claim) {
-        self.lines -= claim.lines;
-        self.taken -= claim.size();
-        self.taken_by_ordinary -= if claim.is_preemption { 0 } else { claim.size() };
-        subtract(&mut self.taken_by_tenant, claim.tenant, claim.size());
+    pub fn give_back(&mut self, cost: SeriesCost) {
+        self.lines -= cost.lines;
+        self.taken -= cost.size();
+        self.taken_by_ordinary -= if cost.is_preemption { 0 } else { cost.size() };
+        subtract(&mut self.taken_by_tenant, cost.tenant, cost.size());
     }
 }
 

@@ -9,15 +9,15 @@ use crate::key;
 
 /// Finds a label set by all of its bytes, never by a hash alone.
 #[derive(Default)]
-pub(super) struct Names<T> {
+pub(super) struct Interner<T> {
     index: HashTable<u32>,
-    slots: Vec<Name<T>>,
+    slots: Vec<Interned<T>>,
     vacant: Vec<u32>,
     hasher: RandomState,
 }
 
 #[derive(Default)]
-pub(super) struct Name<T> {
+pub(super) struct Interned<T> {
     /// Tells apart equal keys that mean different things.
     tag: u32,
     key_length: u32,
@@ -26,7 +26,7 @@ pub(super) struct Name<T> {
     pub data: T,
 }
 
-impl<T> Name<T> {
+impl<T> Interned<T> {
     #[inline]
     pub fn key(&self) -> &[u8] {
         &self.bytes[..self.key_length as usize]
@@ -47,7 +47,7 @@ fn hash(hasher: &RandomState, tag: u32, key: &[u8]) -> u64 {
     hasher.finish()
 }
 
-impl<T: Default> Names<T> {
+impl<T: Default> Interner<T> {
     #[inline(always)]
     pub fn find(&self, tag: u32, key: &[u8]) -> Option<u32> {
         let matches =
@@ -69,10 +69,11 @@ impl<T: Default> Names<T> {
             super::exposition::write_label(&mut bytes, label.name(), value)
         });
         let number = self.vacant.pop().unwrap_or_else(|| {
-            self.slots.push(Name::default());
+            self.slots.push(Interned::default());
             self.slots.len() as u32 - 1
         });
-        self[number] = Name { tag, key_length: key.len() as u32, bytes: bytes[..].into(), data };
+        self[number] =
+            Interned { tag, key_length: key.len() as u32, bytes: bytes[..].into(), data };
         let (slots, hasher) = (&self.slots, &self.hasher);
         let rehash = |number: &u32| {
             let name = &slots[*number as usize];
@@ -82,7 +83,7 @@ impl<T: Default> Names<T> {
         number
     }
 
-    pub fn remove(&mut self, number: u32) -> Name<T> {
+    pub fn remove(&mut self, number: u32) -> Interned<T> {
         let name = std::mem::take(&mut self[number]);
         let hash = hash(&self.hasher, name.tag, name.key());
         if let Ok(entry) = self.index.find_entry(hash, |found| *found == number) {
@@ -93,23 +94,23 @@ impl<T: Default> Names<T> {
     }
 
     /// Vacant slots hold default data.
-    pub fn slots(&self) -> &[Name<T>] {
+    pub fn slots(&self) -> &[Interned<T>] {
         &self.slots
     }
 }
 
-impl<T> std::ops::Index<u32> for Names<T> {
-    type Output = Name<T>;
+impl<T> std::ops::Index<u32> for Interner<T> {
+    type Output = Interned<T>;
 
     #[inline]
-    fn index(&self, number: u32) -> &Name<T> {
+    fn index(&self, number: u32) -> &Interned<T> {
         &self.slots[number as usize]
     }
 }
 
-impl<T> std::ops::IndexMut<u32> for Names<T> {
+impl<T> std::ops::IndexMut<u32> for Interner<T> {
     #[inline]
-    fn index_mut(&mut self, number: u32) -> &mut Name<T> {
+    fn index_mut(&mut self, number: u32) -> &mut Interned<T> {
         &mut self.slots[number as usize]
     }
 }

@@ -1,0 +1,183 @@
+//! The one owner of all change. A commit stages its changes, stores them, and only then applies
+//! them where readers can see them.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+use super::journal::Journal;
+use super::maintenance::Schedule;
+use super::preemption_log::PreemptionLog;
+use super::{NotCounted, Readers, Receipt, Submission};
+use crate::event::batch::{Batch, PackedEvent};
+use crate::health::Health;
+use crate::metrics::{self, TableChange};
+use crate::state::{
+    Changes, DedupScope, Latest, LatestChange, LockedTable, Lookup, Preemption, Reader, Settings,
+    SourceChange, SourceTimes, State,
+};
+use crate::store::{OpenError, Store};
+use crate::telemetry::Telemetry;
+use crate::time::{Clock, Now, Time};
+
+/// Few enough that what one pass over them fetches is still in the cache for the next.
+const EVENTS_AT_A_TIME: usize = 256;
+
+pub struct Committer {
+    pub(super) state: Arc<RwLock<State>>,
+    pub(super) journal: Journal,
+    pub(super) readers: Readers,
+    pub(super) schedule: Schedule,
+    pub(super) log: PreemptionLog,
+}
+
+impl Committer {
+    pub fn open(
+        path: &Path,
+        settings: &Settings,
+        telemetry: Arc<Telemetry>,
+    ) -> Result<Committer, OpenError> {
+        let mut state = State::new(settings);
+        let (store, last_commit) = Store::open(path, &mut state)?;
+        let clock = Clock::resume(last_commit);
+        let finished = state.finish_replay(settings, clock.now());
+        finished.map_err(|problem| OpenError::bad_change(path, problem))?;
+
+        let (state, health) = (Arc::new(RwLock::new(state)), Arc::new(Health::new(&clock)));
+        let readers = Readers { state: Reader::new(&state), health, telemetry, clock };
+        let journal = Journal::new(store, state.clone(), &readers);
+        let schedule = Schedule::new(readers.clock.now());
+        Ok(Committer { state, journal, readers, schedule, log: PreemptionLog::default() })
+    }
+
+    pub fn readers(&self) -> &Readers {
+        &self.readers
+    }
+
+    /// Gives a result for each submission. `is_scraped` says that a scraper is about to read.
+    pub(super) fn commit(
+        &mut self,
+        group: &[Submission],
+        is_scraped: bool,
+        now: Now,
+    ) -> Vec<Result<Receipt, NotCounted>> {
+        let (mut changes, mut preemptions) = (Changes::default(), Vec::new());
+        let results: Vec<_> =
+            group.iter().map(|one| self.stage(one, &mut preemptions, now)).collect();
+        let counted = || {
+            let with_results = group.iter().zip(&results);
+            with_results.filter_map(|(one, result)| Some((one, result.as_ref().ok()?)))
+        };
+        if is_scraped {
+            self.note_scrape(&mut changes, now);
+        }
+        let mut heard_from: Vec<&str> = counted()
+            .filter(|(_, receipt)| receipt.accepted > 0)
+            .map(|(one, _)| one.source.name())
+            .collect();
+        heard_from.dedup();
+        heard_from.into_iter().for_each(|source| self.note_event(source, &mut changes, now));
+        let first_number = self.state.read().latest.next_number();
+        for (number, encoded) in (first_number..).zip(encode_latest(&preemptions, now.wall)) {
+            changes.push(LatestChange(number, &encoded));
+        }
+
+        let written = self.journal.write(now, |frame| {
+            counted().for_each(|(one, _)| frame.append(&one.changes));
+            frame.append(&changes);
+        });
+        if let Err(refusal) = written {
+            return vec![Err(refusal); group.len()];
+        }
+        counted().for_each(|(one, receipt)| self.note_receipt(one, receipt, now));
+        self.log.write(&preemptions, now.wall);
+        results
+    }
+
+    /// Stages the submission's new events, and their ids.
+    fn stage<'a>(
+        &mut self,
+        submission: &'a Submission,
+        preemptions: &mut Vec<(&'a Batch, &'a PackedEvent)>,
+        now: Now,
+    ) -> Result<Receipt, NotCounted> {
+        let (batch, mut receipt) = (&submission.batch, Receipt::default());
+        if let Some(key) = submission.idempotency_key {
+            let keys = &mut self.state.write().dedup[DedupScope::IdempotencyKeys];
+            keys.prepare([&key].into_iter());
+            match keys.find(&key) {
+                Lookup::New => keys.insert(key),
+                Lookup::Seen => {
+                    return Ok(Receipt { duplicates: batch.events().len() as u64, ..receipt });
+                }
+                Lookup::SeenWithAnotherTail => return Err(NotCounted::KeyReused),
+            }
+        }
+        let mut new = Vec::with_capacity(EVENTS_AT_A_TIME.min(batch.events().len()));
+        for events in batch.events().chunks(EVENTS_AT_A_TIME) {
+            let mut state = self.state.write();
+            let ids = &mut state.dedup[submission.scope];
+            ids.prepare(events.iter().filter_map(|event| event.id.as_ref()));
+            new.clear();
+            new.extend(
+                events.iter().filter(|event| event.id.is_none_or(|id| ids.insert_if_new(id))),
+            );
+            receipt.accepted += new.len() as u64;
+            receipt.duplicates += (events.len() - new.len()) as u64;
+            preemptions.extend(
+                new.iter().filter(|event| Preemption::is_in(event)).map(|event| (batch, *event)),
+            );
+            receipt.overflowed += metrics::count(LockedTable(state), batch, &new, now) as u64;
+        }
+        Ok(receipt)
+    }
+
+    /// Starts the hold of the series that the scraper will be the first to see.
+    fn note_scrape(&mut self, changes: &mut Changes, now: Now) {
+        let table = &mut self.state.write().table;
+        table.holds.note_scrape(now.steady);
+        if let Some(start) = table.holds.needed_start(table.published_below(), now.steady) {
+            changes.push(TableChange::HoldStarted(start));
+        }
+    }
+
+    /// The time of a source's last event is stored once a second at most.
+    fn note_event(&self, source: &str, changes: &mut Changes, now: Now) {
+        if self.state.read().sources.times(source).last_event.map(Time::seconds)
+            != Some(now.wall.seconds())
+        {
+            let last = Some(now.wall);
+            let times =
+                SourceTimes { last_event: last, last_read: last, last_configured: now.steady };
+            changes.push(SourceChange::Times(source, times));
+        }
+    }
+
+    fn note_receipt(&self, submission: &Submission, receipt: &Receipt, now: Now) {
+        self.readers.telemetry.overflow_events.inc_by(receipt.overflowed);
+        submission.source.update(|status| {
+            status.accepted += receipt.accepted;
+            status.duplicates += receipt.duplicates;
+            status.rejected += submission.batch.rejected;
+            if receipt.accepted > 0 {
+                status.last_event = Some(now.wall.timestamp());
+            }
+        });
+    }
+}
+
+/// As many of the last ones as will be kept, oldest first.
+fn encode_latest(preemptions: &[(&Batch, &PackedEvent)], now: Time) -> Vec<Vec<u8>> {
+    let mut bytes = 0;
+    let newest = preemptions.iter().rev().take(Latest::KEPT);
+    let mut encoded: Vec<Vec<u8>> = newest
+        .map(|(batch, record)| Preemption::of(batch, record, now).encode())
+        .take_while(|encoded| {
+            bytes += encoded.len();
+            bytes <= Latest::KEPT_BYTES
+        })
+        .collect();
+    encoded.reverse();
+    encoded
+}

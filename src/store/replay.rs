@@ -1,0 +1,77 @@
+//! Reading the journal back. Nothing here changes a file.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use super::frame::Payload;
+use super::segment::{Extent, SegmentReader};
+use super::{OpenError, folder, v1};
+use crate::metrics::BadChange;
+use crate::state::State;
+use crate::time::{Now, Time};
+
+/// The journal's files, oldest first. Being open, they stay readable even if they are deleted.
+pub(super) struct Journal(Vec<(u64, PathBuf, File)>);
+
+pub(super) struct Replayed {
+    /// The number of the newest file, and how much of it is valid.
+    pub newest: Option<(u64, Extent)>,
+    /// The size of its checkpoint, if that is complete.
+    pub checkpoint_bytes: Option<u64>,
+    pub last_commit: Option<Now>,
+}
+
+impl Journal {
+    pub fn open(folder: &Path) -> Result<Journal, OpenError> {
+        let open = |number| {
+            let path = folder::segment_path(folder, number);
+            let file = File::open(&path).map_err(OpenError::io(&path))?;
+            Ok((number, path, file))
+        };
+        let numbers = folder::segment_numbers(folder).map_err(OpenError::io(folder))?;
+        numbers.into_iter().map(open).collect::<Result<_, _>>().map(Journal)
+    }
+
+    pub fn replay(&self, state: &mut State) -> Result<Replayed, OpenError> {
+        let mut replayed = Replayed { newest: None, checkpoint_bytes: Some(0), last_commit: None };
+        let mut format_1 = v1::Reader::new(Time::now());
+        for (number, path, file) in &self.0 {
+            // The very first file has nothing before it to repeat.
+            replayed.checkpoint_bytes = (*number == 1).then_some(0);
+            let mut reader = SegmentReader::new(path, file)?;
+            let version = reader.version();
+            while let Some(bytes) = reader.next_payload()? {
+                let payload = match version {
+                    1 => format_1.upgrade(bytes),
+                    _ => Payload::parse(bytes).ok_or(BadChange::Damaged("a frame is cut short")),
+                };
+                let applied = payload.and_then(|payload| replayed.apply(&payload, state));
+                applied.map_err(|problem| OpenError::bad_change(path, problem))?;
+            }
+            let extent = reader.finish()?;
+            // The reserve takes this much of the disk, so it is not taken on trust.
+            replayed.checkpoint_bytes =
+                replayed.checkpoint_bytes.map(|bytes| bytes.min(extent.length));
+            if version == 1 {
+                v1::infer_statuses(&mut state.table);
+            }
+            let has_start = match replayed.newest {
+                None => replayed.checkpoint_bytes.is_some(),
+                Some((previous, _)) => previous + 1 == *number,
+            };
+            if !has_start {
+                return Err(OpenError::damaged(path, "the file before it is missing"));
+            }
+            replayed.newest = Some((*number, extent));
+        }
+        Ok(replayed)
+    }
+}
+
+impl Replayed {
+    fn apply(&mut self, payload: &Payload<'_>, state: &mut State) -> Result<(), BadChange> {
+        self.checkpoint_bytes = payload.completed_checkpoint_bytes.or(self.checkpoint_bytes);
+        self.last_commit = Some(payload.now).filter(|now| now.steady > Time(0));
+        state.apply(payload.changes, payload.now)
+    }
+}
