@@ -62,7 +62,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
                 .or(cli.config_file)
                 .context("name the file to check: check-config FILE")?;
             let config = Origin::new(Some(file.clone()), matches).load()?;
-            Access::load(&config.web)?;
+            Access::load(&config)?;
             source::check_files(&config.source)?;
             println!("{} is valid", file.display());
         }

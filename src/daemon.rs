@@ -36,7 +36,7 @@ async fn serve(origin: &Origin, config: Config) -> anyhow::Result<()> {
     // Caught, so that a limit on file size fails a write instead of ending the process.
     let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
 
-    let access = Access::load(&config.web)?;
+    let access = Access::load(&config)?;
     let address = &config.web.listen_address;
     let listener = http::listen(address).with_context(|| format!("cannot listen on {address}"))?;
     let telemetry = Arc::new(Telemetry::new()?);
@@ -87,7 +87,7 @@ async fn serve(origin: &Origin, config: Config) -> anyhow::Result<()> {
 /// Changes everything, or nothing.
 fn reload(origin: &Origin, app: &App) {
     let reloaded = origin.load().and_then(|config| {
-        app.replace_access(Access::load(&config.web)?)?;
+        app.replace_access(Access::load(&config)?)?;
         app.ingest.set_rewriter(config.rewriter());
         Ok(())
     });

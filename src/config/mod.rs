@@ -5,6 +5,7 @@ mod history;
 mod rules;
 mod secret;
 pub mod source;
+mod token;
 mod values;
 
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ use serde::Deserialize;
 
 pub use history::{History, Prices, Zone};
 pub use secret::{INGEST_TOKEN_VARIABLE, READ_TOKEN_VARIABLE, Secret};
+pub use token::{PostRoute, ScopedToken};
 pub use values::{Bounded, Interval, ListenAddress};
 
 use crate::event::Rewriter;
@@ -42,6 +44,8 @@ pub struct Config {
     pub buckets: Buckets,
     #[arg(skip)]
     pub prices: Prices,
+    #[arg(skip)]
+    pub token: Vec<ScopedToken>,
     #[arg(skip)]
     rewrite: Vec<rules::Rewrite>,
     #[arg(skip)]
@@ -98,6 +102,11 @@ pub struct Web {
     #[arg(value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     pub allow_anonymous_posts: Option<bool>,
 
+    /// With no read token, the full domain names under which loopback clients may read
+    #[arg(long = "web.allowed-hosts", env = "SCHED_EXPORTER_WEB_ALLOWED_HOSTS")]
+    #[arg(value_name = "NAMES", value_delimiter = ',')]
+    pub allowed_hosts: Vec<String>,
+
     /// Serve HTTPS with this PEM certificate chain
     #[arg(
         long = "web.tls-cert-file",
@@ -128,6 +137,7 @@ impl Default for Web {
             ingest_token_file: None,
             read_token_file: None,
             allow_anonymous_posts: None,
+            allowed_hosts: Vec::new(),
             tls_cert_file: None,
             tls_key_file: None,
             tls_client_ca_file: None,
@@ -269,6 +279,14 @@ impl Config {
             web.tls_client_ca_file.is_none() || web.tls_cert_file.is_some(),
             "web.tls-client-ca-file needs web.tls-cert-file and web.tls-key-file"
         );
+        if let Some(name) =
+            web.allowed_hosts.iter().find(|name| name.contains([':', '/', '*', ' ']))
+        {
+            anyhow::bail!(
+                "web.allowed-hosts takes plain names such as metrics.example.com, not `{name}`"
+            );
+        }
+        self.token.iter().try_for_each(ScopedToken::check)?;
         self.source.check()
     }
 
@@ -292,6 +310,7 @@ impl Config {
         ]
         .into_iter()
         .flatten()
+        .chain(self.token.iter_mut().map(|token| &mut token.file))
         .chain(self.source.paths())
     }
 

@@ -8,15 +8,17 @@ mod check;
 mod decode;
 mod fault;
 mod field;
+mod raw;
 mod rules;
 mod words;
 
 use std::borrow::Cow;
 
-pub use batch::{Batch, Rejection};
+pub use batch::{Admission, Batch, Rejection};
 pub use check::{MAX_COUNT, MAX_NAME_BYTES, MAX_RESOURCE_NAMES, MAX_SECONDS};
 pub use decode::{DecodeError, decode, json_problem};
 pub use field::{Field, Schema, one_of};
+pub use raw::RawEvent;
 pub use rules::{CheckpointRule, RewriteRule, Rewriter, RewrittenField};
 pub use words::{Outcome, Phase, Type, VetoKind};
 

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::access::MayPost;
 use super::{App, Reason, Refusal, body};
-use crate::event::{self, Batch, DecodeError, Rejection};
+use crate::event::{self, Admission, Batch, DecodeError, Rejection};
 use crate::ingest::{self, Receipt, Reservation, Submission};
+use crate::key;
 use crate::state::DedupScope;
 
 /// What became of a post. The three numbers count objects, whatever their `count`.
@@ -36,8 +37,8 @@ impl From<Receipt> for Reply {
     }
 }
 
-pub(super) async fn post(_: MayPost, State(app): State<App>, request: Request) -> Response {
-    match take(&app, request).await {
+pub(super) async fn post(may_post: MayPost, State(app): State<App>, request: Request) -> Response {
+    match take(&app, may_post, request).await {
         Ok(reply) if reply.rejected > 0 && reply.accepted + reply.duplicates == 0 => {
             Reason::BadBody.respond(Json(reply))
         }
@@ -48,13 +49,20 @@ pub(super) async fn post(_: MayPost, State(app): State<App>, request: Request) -
     }
 }
 
-async fn take(app: &App, request: Request) -> Result<Reply, Refusal> {
+async fn take(
+    app: &App,
+    MayPost { scheduler }: MayPost,
+    request: Request,
+) -> Result<Reply, Refusal> {
     let (head, body) = request.into_parts();
-    let key = head.headers.get("idempotency-key").filter(|key| !key.is_empty()).cloned();
-    let mut batch = app.ingest.batch();
+    let key = head.headers.get("idempotency-key").filter(|key| !key.is_empty());
+    // The same body means other events under a token for another scheduler.
+    let key =
+        key.map(|key| key::join(scheduler.iter().map(String::as_bytes).chain([key.as_bytes()])));
+    let mut batch = app.ingest.batch().admitting(Admission { scheduler, period: None });
     let decoded = body::decode(app, &head.headers, body, move |json, reservation| {
-        decode(json, &mut batch, reservation)?;
-        Ok((batch, key.map(|key| ingest::idempotency_fingerprint(key.as_bytes(), json))))
+        decode(json, json.len(), &mut batch, reservation)?;
+        Ok((batch, key.map(|key| ingest::idempotency_fingerprint(&key, json))))
     });
     let ((mut batch, idempotency_key), mut reservation) = decoded.await?;
     // The headers point into the connection's buffer, which can be reused once they are gone.
@@ -67,10 +75,16 @@ async fn take(app: &App, request: Request) -> Result<Reply, Refusal> {
     Ok(Reply { ignored_fields, ..app.ingest.submit(submission).await?.into() })
 }
 
-fn decode(json: &[u8], batch: &mut Batch, reservation: &mut Reservation) -> Result<(), Refusal> {
+/// The reservation must go on covering `held_bytes`, besides the batch.
+pub(super) fn decode(
+    json: &[u8],
+    held_bytes: usize,
+    batch: &mut Batch,
+    reservation: &mut Reservation,
+) -> Result<(), Refusal> {
     let mut shortage = None;
     let mut has_room = |bytes| {
-        shortage = reservation.grow_to(json.len() + bytes).err();
+        shortage = reservation.grow_to(held_bytes + bytes).err();
         shortage.is_none()
     };
     event::decode(json, batch, &mut has_room).map_err(|error| match (error, shortage) {

@@ -20,8 +20,8 @@ pub(super) fn routes(app: &App) -> Router<App> {
 fn routes_of<P: Posted>(app: &App) -> Router<App> {
     let route = Arc::new(Route::<P>::new(&app.ingest, &app.readers));
     let handler = post(
-        async move |_: MayPost, State(app): State<App>, name: Option<Path<String>>, request| {
-            let scheduler = name.map(|name| name.0).unwrap_or_default();
+        async move |may: MayPost, State(app): State<App>, name: Option<Path<String>>, request| {
+            let scheduler = may.scheduler_for(name.map(|name| name.0).unwrap_or_default())?;
             take(&app, route, scheduler, request).await.map(Json)
         },
     );

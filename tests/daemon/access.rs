@@ -125,6 +125,29 @@ fn a_browser_cannot_post_for_a_foreign_page() {
 }
 
 #[test]
+fn a_foreign_page_that_points_its_name_at_loopback_cannot_read() {
+    let read = |daemon: &Daemon, host: &str, path: &str| {
+        Response::of(daemon.get_request(path).header("Host", host).bearer_auth("secret"))
+    };
+    let daemon = Setup::new().flag("--web.allowed-hosts", "a.example,metrics.example").start();
+    for host in ["rebound.example:10477", "localhost.example", "127.0.0.1.example", "x.a.example."]
+    {
+        for path in READS {
+            assert_contains(&read(&daemon, host, path).expect(403).error(), "--web.allowed-hosts");
+        }
+        read(&daemon, host, "/-/ready").expect(200);
+    }
+    for host in
+        ["localhost:1", "[::1]:1", "head-node", "host.docker.internal", "Metrics.example:80"]
+    {
+        read(&daemon, host, "/metrics").expect(200);
+    }
+    read(&Daemon::start(), "metrics.example", "/").expect(403);
+    let guarded = Setup::new().env("SCHED_EXPORTER_READ_TOKEN", "secret").start();
+    read(&guarded, "metrics.example", "/").expect(200);
+}
+
+#[test]
 fn a_post_through_a_proxy_is_no_post_from_loopback() {
     let relay = |daemon: Daemon| {
         daemon.post_with(&[("X-Forwarded-For", "192.0.2.1")], validation("j").to_string())

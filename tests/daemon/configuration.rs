@@ -91,6 +91,7 @@ fn the_example_file_is_valid_with_its_settings_commented_out_or_not() {
     assert_ne!(uncommented, example);
     for toml in [example.as_str(), &uncommented] {
         let check = Setup::new().config(toml);
+        check.write("slurm.token", "secret");
         let output = check.command().arg("check-config").output().unwrap();
         assert_eq!(String::from_utf8_lossy(&output.stdout), "config.toml is valid\n", "{output:?}");
     }

@@ -3,12 +3,15 @@
 //! A batch owns its text in one buffer. So it is cheap to build on any thread, and the thread
 //! that counts finds each label set ready to look up.
 
+mod admission;
 mod pack;
 
 use std::ops::Range;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+pub use admission::Admission;
 
 use super::fault::{Excerpt, Fault};
 use super::{Event, Field, Outcome, Phase, Rewriter, TotalsDelta, Type};
@@ -25,6 +28,7 @@ pub struct Batch {
     vetoes: Vec<Veto>,
     amounts: Vec<(Span, f64)>,
     rewriter: Rewriter,
+    admission: Admission,
     pub rejected: u64,
     pub errors: Vec<Rejection>,
     pub ignored_fields: Vec<String>,
@@ -168,7 +172,10 @@ impl Batch {
     /// Adds the event if it is valid, and notes why not otherwise.
     #[inline]
     pub fn push(&mut self, event: &Event<'_>) {
-        self.push_with(event.r#type, |batch| batch.pack(event));
+        self.push_with(event.r#type, |batch| match batch.admission.is_open() {
+            true => batch.pack(event),
+            false => batch.pack_if_admitted(event),
+        });
     }
 
     pub fn push_totals(&mut self, delta: &TotalsDelta<'_>) {
@@ -196,7 +203,7 @@ impl Batch {
 
     #[cold]
     pub(super) fn reject(&mut self, fault: &Fault, r#type: Option<Type>) {
-        if self.errors.len() < LISTED {
+        if self.errors.len() < self.admission.errors_listed() {
             let index = self.events.len() as u64 + self.rejected;
             let prefix = r#type.map(|r#type| format!("{}: ", r#type.name())).unwrap_or_default();
             self.errors.push(Rejection { index, message: prefix + &fault.describe(r#type) });
@@ -222,7 +229,8 @@ impl Batch {
     }
 
     pub(super) fn clear(&mut self) {
-        *self = Batch::new(std::mem::take(&mut self.rewriter));
+        let Batch { rewriter, admission, .. } = std::mem::take(self);
+        *self = Batch::new(rewriter).admitting(admission);
     }
 
     /// Makes room for what so much JSON holds. Growing would copy, and for a moment take twice the
