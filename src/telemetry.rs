@@ -75,6 +75,8 @@ telemetry! {
         "Always 1. The label gives the exporter's version.";
     events: IntCounterVec "events_total" ["source", "result"]
         "Events received. The result is accepted, duplicate or rejected.";
+    skipped_log_records: IntCounter "skipped_log_records_total" []
+        "OpenTelemetry log records that were passed over because they are no events.";
     last_event: IntGaugeVec "last_event_timestamp_seconds" ["source"]
         "When an event from this source was last accepted, or 0 if none ever was. It survives a restart.";
     refused_requests: IntCounterVec "refused_requests_total" ["reason"]

@@ -4,6 +4,7 @@ mod access;
 mod body;
 mod connections;
 mod events;
+mod otlp;
 mod refusal;
 mod replies;
 mod reports;
@@ -39,6 +40,7 @@ const ROUTES: &str =
 fn router(app: App) -> Router {
     Router::new()
         .route("/api/v1/events", post(events::post))
+        .route("/v1/logs", post(otlp::post))
         .route("/metrics", get(scrape::get))
         .merge(schedulers::routes(&app))
         .merge(reports::routes())
@@ -77,6 +79,7 @@ pub struct AppState {
     decoders: Arc<Semaphore>,
     scrape_buffers: Arc<Semaphore>,
     api_health: Arc<SourceHealth>,
+    otlp_health: Arc<SourceHealth>,
 }
 
 impl std::ops::Deref for App {
@@ -95,6 +98,7 @@ impl App {
         }
         App(Arc::new(AppState {
             api_health: readers.source("api"),
+            otlp_health: readers.source("otlp"),
             ingest,
             readers,
             access: RwLock::new(Arc::new(access)),
