@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::config::{Config, Origin};
 use crate::http::{self, Access, App};
-use crate::ingest::{Committer, Ingest};
+use crate::ingest::{Ingest, Storage};
 use crate::telemetry::Telemetry;
 use crate::{logging, source};
 
@@ -42,9 +42,10 @@ async fn serve(origin: &Origin, config: Config) -> anyhow::Result<()> {
     let telemetry = Arc::new(Telemetry::new()?);
     note_panics(&telemetry);
     let path = config.storage.path();
-    let committer = Committer::open(path, &config.state_settings(), telemetry)?;
-    let readers = committer.readers().clone();
-    let (ingest, committing) = Ingest::start(committer);
+    let storage =
+        Storage::open(path, &config.state_settings(), config.history.retention.0, telemetry)?;
+    let readers = storage.readers.clone();
+    let (ingest, committing) = Ingest::start(storage);
     let mut committing = tokio::spawn(committing);
     ingest.set_rewriter(config.rewriter());
 

@@ -13,6 +13,12 @@ use crate::time::{Clock, Time};
 pub struct Health {
     clock: Clock,
     pub store: Condition,
+    /// Whether events can be filed in the history.
+    pub history: Condition,
+    /// Damage that a report has found. It stays until the next start.
+    pub history_damage: Condition,
+    /// Fails while posts are refused because too much waits to be filed.
+    pub backlog: Condition,
     /// That of the last SIGHUP.
     pub reload: Condition,
     sources: Mutex<BTreeMap<String, Arc<SourceHealth>>>,
@@ -62,8 +68,21 @@ impl Condition {
 
 impl Health {
     pub fn new(clock: &Clock) -> Health {
-        let [store, reload] = [(); 2].map(|()| Condition::new(clock));
-        Health { clock: clock.clone(), store, reload, sources: Mutex::default() }
+        let [store, history, history_damage, backlog, reload] =
+            [(); 5].map(|()| Condition::new(clock));
+        let (clock, sources) = (clock.clone(), Mutex::default());
+        Health { clock, store, history, history_damage, backlog, reload, sources }
+    }
+
+    /// Why reports may fail, if they may.
+    pub fn history_failure(&self) -> Option<Failure> {
+        self.history_damage.failure().or_else(|| self.history.failure())
+    }
+
+    /// Why posts are being refused, if they are.
+    pub fn why_not_ready(&self) -> Option<&'static str> {
+        let store = (!self.store.is_ok()).then_some("the store cannot write");
+        store.or((!self.backlog.is_ok()).then_some("too many events wait for the history"))
     }
 
     /// Registers the source, unless it is known. `last_event` is from before this run.
@@ -72,12 +91,12 @@ impl Health {
             let last_event = last_event.map(Time::timestamp);
             let status =
                 SourceStatus { name: name.to_owned(), last_event, ..SourceStatus::default() };
-            let (status, gaps) = (Mutex::new(status), Mutex::default());
             Arc::new(SourceHealth {
                 name: name.to_owned(),
                 clock: self.clock.clone(),
-                status,
-                gaps,
+                status: Mutex::new(status),
+                gaps: Mutex::default(),
+                errors_when_last_up: Mutex::default(),
             })
         };
         self.sources.lock().entry(name.to_owned()).or_insert_with(new).clone()
@@ -119,6 +138,7 @@ pub struct SourceHealth {
     status: Mutex<SourceStatus>,
     /// The reasons of the gaps that the history does not have yet.
     gaps: Mutex<Vec<String>>,
+    errors_when_last_up: Mutex<Option<u64>>,
 }
 
 impl SourceHealth {
@@ -155,8 +175,22 @@ impl SourceHealth {
         tracing::warn!(source = self.name, why, "the source may have missed something");
     }
 
-    pub fn take_gaps(&self) -> Vec<String> {
-        std::mem::take(&mut self.gaps.lock())
+    pub fn unstored_gaps(&self) -> Vec<String> {
+        self.gaps.lock().clone()
+    }
+
+    /// Takes the first so many gaps as stored.
+    pub fn clear_gaps(&self, count: usize) {
+        self.gaps.lock().drain(..count);
+    }
+
+    /// Whether it has been read without a break since this was last asked. Just after a break, it
+    /// may not have found its gap yet.
+    pub fn has_stayed_up(&self) -> bool {
+        let errors_if_up =
+            self.update(|status| (status.is_up == Some(true)).then_some(status.errors));
+        let before = std::mem::replace(&mut *self.errors_when_last_up.lock(), errors_if_up);
+        errors_if_up.is_some() && errors_if_up == before
     }
 
     /// Says why figures are too low for want of `what`, or with `None` that they no longer are.

@@ -109,6 +109,12 @@ telemetry! {
         "Times that the journal was rewritten to hold only what is alive.";
     commit_duration: Histogram "store_commit_duration_seconds" []
         "Time taken to write and sync one group of requests.";
+    history_up: IntGauge "history_up" []
+        "0 while the history cannot be written, or after damage was found in it, else 1.";
+    history_lag: IntGauge "history_lag_seconds" []
+        "How long the oldest acknowledged event that is not in the history yet has waited.";
+    history_skipped: IntCounterVec "history_skipped_events_total" ["reason"]
+        "Posted or watched events that are in the metrics and not in the history. The reason is duplicate or too_old.";
     reload_succeeded: IntGauge "config_last_reload_successful" []
         "0 if the last SIGHUP met a bad file and left the old settings in force, else 1.";
     panics: IntCounter "panics_total" []
@@ -133,6 +139,9 @@ impl Telemetry {
             .registry
             .register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
         telemetry.build_info.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
+        for reason in ["duplicate", "too_old"] {
+            telemetry.history_skipped.with_label_values(&[reason]);
+        }
         Ok(telemetry)
     }
 
@@ -153,6 +162,7 @@ impl Telemetry {
     pub fn render(&self, health: &Health) -> String {
         let rendering = self.rendering.lock();
         self.store_up.set(health.store.is_ok().into());
+        self.history_up.set(health.history_failure().is_none().into());
         self.reload_succeeded.set(health.reload.is_ok().into());
         health.sources().iter().for_each(|source| self.copy_source(&source.status()));
         let families = self.registry.gather();

@@ -130,9 +130,13 @@ impl Facts {
     /// have no place in the history.
     #[inline]
     pub fn push(&mut self, batch: &Batch, event: &PackedEvent, time: Time) -> Option<u32> {
+        Facts::has_place_for(event).then(|| self.push_work(batch, event, time))
+    }
+
+    #[inline]
+    pub fn has_place_for(event: &PackedEvent) -> bool {
         use Payload::{Preemption, TaskFinished, TotalsDelta};
         matches!(event.payload, Preemption { .. } | TaskFinished { .. } | TotalsDelta { .. })
-            .then(|| self.push_work(batch, event, time))
     }
 
     fn push_work(&mut self, batch: &Batch, event: &PackedEvent, time: Time) -> u32 {

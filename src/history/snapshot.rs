@@ -66,6 +66,11 @@ impl Snapshot {
         self.meta.store_id
     }
 
+    /// The number of the last facts in it.
+    pub fn applied(&self) -> u64 {
+        self.meta.applied
+    }
+
     /// Fails once the reader is no longer wanted.
     pub fn carry_on(&self) -> Result<()> {
         if self.cancel.0.load(Ordering::Relaxed) { Err(Error::Abandoned) } else { Ok(()) }

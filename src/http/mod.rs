@@ -56,12 +56,10 @@ fn router(app: App) -> Router {
         .with_state(app)
 }
 
-async fn ready(State(app): State<App>) -> (axum::http::StatusCode, &'static str) {
-    match app.readers.health.store.is_ok() {
-        true => (axum::http::StatusCode::OK, "ready\n"),
-        false => {
-            (axum::http::StatusCode::SERVICE_UNAVAILABLE, "not ready: the store cannot write\n")
-        }
+async fn ready(State(app): State<App>) -> (axum::http::StatusCode, String) {
+    match app.readers.health.why_not_ready() {
+        None => (axum::http::StatusCode::OK, "ready\n".to_owned()),
+        Some(why) => (axum::http::StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {why}\n")),
     }
 }
 

@@ -95,7 +95,9 @@ impl From<NotCounted> for Refusal {
     fn from(error: NotCounted) -> Refusal {
         let reason = match error {
             NotCounted::KeyReused => Reason::KeyReused,
-            NotCounted::StoreFailed(_) | NotCounted::UnreadableState(_) => Reason::StoreFailed,
+            NotCounted::StoreFailed(_)
+            | NotCounted::HistoryFailed(_)
+            | NotCounted::UnreadableState(_) => Reason::StoreFailed,
             NotCounted::Stopping => Reason::Overloaded,
         };
         reason.because(error)

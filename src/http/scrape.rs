@@ -79,7 +79,9 @@ async fn start_holds(app: &App) {
 }
 
 fn begin(app: &App, is_scraper: bool) -> Scrape {
-    let (state, telemetry) = (app.readers.state.read(), &app.readers.telemetry);
+    let telemetry = &app.readers.telemetry;
+    telemetry.history_lag.set(app.readers.history.lag().as_secs() as i64);
+    let state = app.readers.state.read();
     telemetry.copy_state(&state, app.readers.clock.now());
     telemetry.request_bytes.set(app.budget.used() as i64);
     Scrape::new(&state.table, is_scraper)

@@ -1,7 +1,6 @@
 //! The one owner of all change. A commit stages its changes, stores them, and only then applies
 //! them where readers can see them.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
@@ -11,20 +10,18 @@ use super::maintenance::Schedule;
 use super::preemption_log::PreemptionLog;
 use super::{NotCounted, Readers, Receipt, Submission};
 use crate::event::batch::{Batch, PackedEvent};
-use crate::health::Health;
+use crate::history::Facts;
 use crate::metrics::{self, TableChange};
 use crate::state::{
-    Changes, DedupScope, Latest, LatestChange, LockedTable, Lookup, Preemption, Reader, Settings,
+    Changes, DedupScope, Latest, LatestChange, LockedTable, Lookup, OutboxChange, Preemption,
     SourceChange, SourceTimes, State,
 };
-use crate::store::{OpenError, Store};
-use crate::telemetry::Telemetry;
-use crate::time::{Clock, Now, Time};
+use crate::time::{Now, Time};
 
 /// Few enough that what one pass over them fetches is still in the cache for the next.
 const EVENTS_AT_A_TIME: usize = 256;
 
-pub struct Committer {
+pub(super) struct Committer {
     pub(super) state: Arc<RwLock<State>>,
     pub(super) journal: Journal,
     pub(super) readers: Readers,
@@ -33,26 +30,9 @@ pub struct Committer {
 }
 
 impl Committer {
-    pub fn open(
-        path: &Path,
-        settings: &Settings,
-        telemetry: Arc<Telemetry>,
-    ) -> Result<Committer, OpenError> {
-        let mut state = State::new(settings);
-        let (store, last_commit) = Store::open(path, &mut state)?;
-        let clock = Clock::resume(last_commit);
-        let finished = state.finish_replay(settings, clock.now());
-        finished.map_err(|problem| OpenError::bad_change(path, problem))?;
-
-        let (state, health) = (Arc::new(RwLock::new(state)), Arc::new(Health::new(&clock)));
-        let readers = Readers { state: Reader::new(&state), health, telemetry, clock };
-        let journal = Journal::new(store, state.clone(), &readers);
+    pub fn new(state: Arc<RwLock<State>>, journal: Journal, readers: Readers) -> Committer {
         let schedule = Schedule::new(readers.clock.now());
-        Ok(Committer { state, journal, readers, schedule, log: PreemptionLog::default() })
-    }
-
-    pub fn readers(&self) -> &Readers {
-        &self.readers
+        Committer { state, journal, readers, schedule, log: PreemptionLog::default() }
     }
 
     /// Gives a result for each submission. `is_scraped` says that a scraper is about to read.
@@ -62,9 +42,14 @@ impl Committer {
         is_scraped: bool,
         now: Now,
     ) -> Vec<Result<Receipt, NotCounted>> {
-        let (mut changes, mut preemptions) = (Changes::default(), Vec::new());
+        self.drop_filed_facts(now);
+        let (mut changes, mut preemptions, mut facts) =
+            (Changes::default(), Vec::new(), Facts::new(now.wall));
         let results: Vec<_> =
-            group.iter().map(|one| self.stage(one, &mut preemptions, now)).collect();
+            group.iter().map(|one| self.stage(one, &mut facts, &mut preemptions, now)).collect();
+        let is_from_source = group.iter().any(|one| one.scope == DedupScope::SourceIds);
+        let gaps = if is_from_source { self.add_gaps(&mut facts, now) } else { Vec::new() };
+        let (facts, number) = (facts.into_bytes(), self.next_fact_number());
         let counted = || {
             let with_results = group.iter().zip(&results);
             with_results.filter_map(|(one, result)| Some((one, result.as_ref().ok()?)))
@@ -86,10 +71,16 @@ impl Committer {
         let written = self.journal.write(now, |frame| {
             counted().for_each(|(one, _)| frame.append(&one.changes));
             frame.append(&changes);
+            // Moved in here, so that its memory is free before the outbox takes its own copy.
+            let facts = facts;
+            if !facts.is_empty() {
+                frame.push(OutboxChange::Facts(number, &facts));
+            }
         });
         if let Err(refusal) = written {
             return vec![Err(refusal); group.len()];
         }
+        gaps.iter().for_each(|(source, count)| source.clear_gaps(*count));
         counted().for_each(|(one, receipt)| self.note_receipt(one, receipt, now));
         self.log.write(&preemptions, now.wall);
         results
@@ -99,10 +90,12 @@ impl Committer {
     fn stage<'a>(
         &mut self,
         submission: &'a Submission,
+        facts: &mut Facts,
         preemptions: &mut Vec<(&'a Batch, &'a PackedEvent)>,
         now: Now,
     ) -> Result<Receipt, NotCounted> {
         let (batch, mut receipt) = (&submission.batch, Receipt::default());
+        self.check_backlog(batch)?;
         if let Some(key) = submission.idempotency_key {
             let keys = &mut self.state.write().dedup[DedupScope::IdempotencyKeys];
             keys.prepare([&key].into_iter());
@@ -129,6 +122,7 @@ impl Committer {
                 new.iter().filter(|event| Preemption::is_in(event)).map(|event| (batch, *event)),
             );
             receipt.overflowed += metrics::count(LockedTable(state), batch, &new, now) as u64;
+            new.iter().for_each(|event| _ = facts.push(batch, event, now.date(event.time)));
         }
         Ok(receipt)
     }
@@ -144,12 +138,11 @@ impl Committer {
 
     /// The time of a source's last event is stored once a second at most.
     fn note_event(&self, source: &str, changes: &mut Changes, now: Now) {
-        if self.state.read().sources.times(source).last_event.map(Time::seconds)
-            != Some(now.wall.seconds())
-        {
-            let last = Some(now.wall);
-            let times =
-                SourceTimes { last_event: last, last_read: last, last_configured: now.steady };
+        let stored = self.state.read().sources.times(source);
+        if stored.last_event.map(Time::seconds) != Some(now.wall.seconds()) {
+            let last_event = Some(now.wall);
+            let last_read = stored.last_read.or(last_event);
+            let times = SourceTimes { last_event, last_read, last_configured: now.steady };
             changes.push(SourceChange::Times(source, times));
         }
     }

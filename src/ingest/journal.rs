@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use parking_lot::RwLock;
 
-use super::{NotCounted, Readers};
+use super::NotCounted;
 use crate::health::Health;
 use crate::state::{Changes, State};
 use crate::store::Store;
@@ -35,8 +35,12 @@ struct Outage {
 }
 
 impl Journal {
-    pub fn new(store: Store, state: Arc<RwLock<State>>, readers: &Readers) -> Journal {
-        let (health, telemetry) = (readers.health.clone(), readers.telemetry.clone());
+    pub fn new(
+        store: Store,
+        state: Arc<RwLock<State>>,
+        health: Arc<Health>,
+        telemetry: Arc<Telemetry>,
+    ) -> Journal {
         Journal { store, state, health, telemetry, outage: None, compacted_bytes: None }
     }
 

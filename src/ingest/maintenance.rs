@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::Committer;
+use crate::history::Facts;
 use crate::metrics::TableChange;
-use crate::state::{Changes, SourceChange, SourceTimes};
+use crate::state::{Changes, OutboxChange, SourceChange, SourceTimes};
 use crate::time::{Now, Time};
 
 /// Rows looked at in one round, which holds the lock.
@@ -32,6 +33,7 @@ impl Committer {
     pub(super) fn maintain(&mut self, now: Now) -> bool {
         self.state.write().dedup.expire(now);
         let has_expired = self.expire_series(now);
+        self.drop_filed_facts(now);
         self.journal.try_to_recover(now);
 
         let mut changes = Changes::default();
@@ -42,8 +44,18 @@ impl Committer {
             self.schedule.next_heartbeat = now.steady.plus(HEARTBEAT);
             self.heartbeat(&mut changes, now);
         }
+        let mut facts = Facts::new(now.wall);
+        let gaps = self.add_gaps(&mut facts, now);
+        // An import takes a number too, with no facts, so that the journal can tell a copy of the
+        // history from before it.
+        if self.readers.history.take_has_imported() || !facts.is_empty() {
+            changes.push(OutboxChange::Facts(self.next_fact_number(), &facts.into_bytes()));
+        }
         let is_written = (!changes.is_empty() || self.journal.store.wants_commit())
             && self.journal.write_sealed(now, &changes).is_ok();
+        if is_written {
+            gaps.iter().for_each(|(source, count)| source.clear_gaps(*count));
+        }
 
         self.log.flush(now.wall);
         self.readers.telemetry.store_bytes.set(self.journal.store.bytes() as i64);
@@ -78,8 +90,7 @@ impl Committer {
         let (state, running) = (self.state.read(), self.readers.health.sources());
         for source in &running {
             let (name, stored) = (source.name(), state.sources.times(source.name()));
-            let is_up = source.update(|status| status.is_up == Some(true));
-            let last_read = if is_up { Some(now.wall) } else { stored.last_read };
+            let last_read = if source.has_stayed_up() { Some(now.wall) } else { stored.last_read };
             let times = SourceTimes { last_read, last_configured: now.steady, ..stored };
             changes.push(SourceChange::Times(name, times));
         }
@@ -98,7 +109,11 @@ impl Committer {
 
     /// Seals the journal, so that any later damage to its end is known for what it is.
     pub(super) fn close(&mut self, now: Now) {
+        self.drop_filed_facts(now);
         // A failure is logged, and loses nothing: all that was acknowledged is stored.
-        let _ = self.journal.write_sealed(now, &Changes::default());
+        let is_written = self.journal.write_sealed(now, &Changes::default()).is_ok();
+        if is_written && self.journal.store.wants_commit() {
+            let _ = self.journal.write_sealed(now, &Changes::default());
+        }
     }
 }

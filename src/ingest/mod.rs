@@ -1,10 +1,13 @@
 //! The one way in. Posts and sources hand their batches to [`Ingest`], which answers once they
 //! are stored. Whatever arrives during one commit goes into the next, so a sync serves many.
 
+mod archive;
+mod backlog;
 mod budget;
 mod committer;
 mod journal;
 mod maintenance;
+mod open;
 mod preemption_log;
 mod queue;
 
@@ -14,12 +17,15 @@ use parking_lot::RwLock;
 use tokio::sync::{mpsc, oneshot};
 use xxhash_rust::xxh3::xxh3_64;
 
+pub use archive::{HistoryHandle, open_history};
 pub use budget::{Budget, Reservation, Shortage};
-pub use committer::Committer;
+use committer::Committer;
+pub use open::{StartError, Storage};
 
 use crate::event::batch::Fingerprint;
 use crate::event::{Batch, Rejection, Rewriter};
 use crate::health::{Health, SourceHealth};
+use crate::history::Filed;
 use crate::state::{self, Changes, DedupScope};
 use crate::telemetry::Telemetry;
 use crate::time::Clock;
@@ -28,6 +34,7 @@ use crate::time::Clock;
 #[derive(Clone)]
 pub struct Readers {
     pub state: state::Reader,
+    pub history: HistoryHandle,
     pub health: Arc<Health>,
     pub telemetry: Arc<Telemetry>,
     pub clock: Clock,
@@ -83,6 +90,8 @@ pub enum NotCounted {
     KeyReused,
     #[error("the store cannot write ({0}); nothing was counted, so send it again")]
     StoreFailed(Arc<str>),
+    #[error("the history cannot take more ({0}); nothing was counted, so send it again")]
+    HistoryFailed(String),
     #[error("the exporter is stopping; nothing was counted, so send it again")]
     Stopping,
     #[error("{0}")]
@@ -100,16 +109,18 @@ enum Request {
 pub struct Ingest {
     queue: mpsc::UnboundedSender<Request>,
     rewriter: Arc<RwLock<Rewriter>>,
+    history: HistoryHandle,
 }
 
 impl Ingest {
-    /// The future does the committing. It ends after [`Ingest::stop`], or with a panic.
+    /// The future does the committing and the filing. It ends after [`Ingest::stop`], or with a panic.
     pub fn start(
-        committer: Committer,
+        Storage { readers, committer, archiver }: Storage,
     ) -> (Ingest, impl Future<Output = Result<(), tokio::task::JoinError>>) {
         // The memory budget bounds this queue: each post in it holds a reservation.
         let (queue, requests) = mpsc::unbounded_channel();
-        (Ingest { queue, rewriter: Arc::default() }, queue::run(committer, requests))
+        let ingest = Ingest { queue, rewriter: Arc::default(), history: readers.history };
+        (ingest, queue::run(committer, archiver, requests))
     }
 
     pub fn set_rewriter(&self, rewriter: Rewriter) {
@@ -132,6 +143,16 @@ impl Ingest {
         let (reply, receipt) = oneshot::channel();
         self.queue.send(Request::Count(submission, reply)).map_err(|_| NotCounted::Stopping)?;
         Ok(Receipt { rejected, errors, ..receipt.await.map_err(|_| NotCounted::Stopping)?? })
+    }
+
+    /// Files the batch in the history alone. In the result, `too_old` holds positions in the
+    /// batch's events, and types of event that the history does not keep are not counted at all.
+    pub async fn import(
+        &self,
+        batch: Batch,
+        reservation: Option<Reservation>,
+    ) -> Result<Filed, NotCounted> {
+        self.history.import(batch, reservation).await.map_err(NotCounted::HistoryFailed)
     }
 
     /// Says that a scraper is about to read. The future ends once the hold has started on the

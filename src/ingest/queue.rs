@@ -7,21 +7,26 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{JoinError, spawn_blocking};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
+use super::archive::{Archiver, HistoryHandle};
 use super::{Committer, Request};
 use crate::time::Now;
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(1);
 /// Between the steps of a checkpoint or of a large expiry.
 const BUSY_INTERVAL: Duration = Duration::from_millis(5);
+const BACKLOG_PATIENCE: Duration = Duration::from_secs(10);
 /// Bounds the wait of a group's first request, when others never stop coming.
 const MOST_YIELDS: usize = 6;
 
 pub(super) async fn run(
     committer: Committer,
+    archiver: Archiver,
     mut queue: UnboundedReceiver<Request>,
 ) -> Result<(), JoinError> {
+    let _stop_archiver = StopOnDrop(committer.readers.history.clone());
+    let mut archiving = spawn_blocking(|| archiver.run());
     let (mut committer, _) = on_thread(Box::new(committer), Committer::maintain).await?;
     let mut maintenance_due = Instant::now();
     let mut maintenance = std::pin::pin!(sleep_until(maintenance_due));
@@ -37,7 +42,12 @@ pub(super) async fn run(
                 maintenance.as_mut().reset(if has_more { Instant::now() + BUSY_INTERVAL } else { maintenance_due });
                 continue;
             }
+            ended = &mut archiving => return ended,
             received = queue.recv_many(&mut requests, usize::MAX) => is_stopping = received == 0,
+        }
+        // A burst that outruns the history is slowed down before it is refused.
+        if committer.is_backlog_full() && committer.readers.health.history.is_ok() {
+            let _ = timeout(BACKLOG_PATIENCE, committer.readers.history.caught_up()).await;
         }
         gather(&mut queue, &mut requests).await;
 
@@ -63,12 +73,26 @@ pub(super) async fn run(
             let _ = reply.send(result);
         }
         scrapes.into_iter().for_each(|reply| _ = reply.send(()));
+        if committer.is_backlog_large() {
+            committer.readers.history.hurry();
+        }
         // Commits carry a checkpoint along. It needs writes of its own only when they pause.
         if committer.journal.store.is_checkpointing() {
             maintenance.as_mut().reset(maintenance_due.min(Instant::now() + BUSY_INTERVAL));
         }
     }
+    committer.readers.history.stop();
+    archiving.await?;
     on_thread(committer, Committer::close).await.map(drop)
+}
+
+/// However the loop ends, or the runtime would wait for the archiver for ever.
+struct StopOnDrop(HistoryHandle);
+
+impl Drop for StopOnDrop {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
 }
 
 /// Lets requests that have reached their sockets join the group, since a sync costs as much as a

@@ -200,11 +200,11 @@ impl Sink {
     pub fn for_test() -> (Sink, tempfile::TempDir) {
         let (folder, config) = (tempfile::tempdir().unwrap(), crate::config::Config::default());
         let telemetry = Arc::new(crate::telemetry::Telemetry::new().unwrap());
-        let committer =
-            crate::ingest::Committer::open(folder.path(), &config.state_settings(), telemetry)
-                .unwrap();
-        let readers = committer.readers().clone();
-        let (ingest, committing) = Ingest::start(committer);
+        let (settings, retention) = (config.state_settings(), config.history.retention.0);
+        let storage =
+            crate::ingest::Storage::open(folder.path(), &settings, retention, telemetry).unwrap();
+        let readers = storage.readers.clone();
+        let (ingest, committing) = Ingest::start(storage);
         tokio::spawn(committing);
         (Sink::new(&ingest, &readers, "test"), folder)
     }

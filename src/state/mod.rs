@@ -7,6 +7,7 @@
 mod component;
 mod dedup;
 mod latest;
+mod outbox;
 mod reader;
 mod series;
 mod sources;
@@ -14,6 +15,7 @@ mod sources;
 pub use component::{Changes, Component, Settings};
 pub use dedup::{DedupChange, DedupScope, DedupSets, DedupWindow, Lookup};
 pub use latest::{Latest, LatestChange, PreemptedTask, Preemption};
+pub use outbox::{Outbox, OutboxChange};
 pub use reader::{LockedTable, Reader};
 pub use sources::{SourceChange, SourceStates, SourceTimes};
 
@@ -24,5 +26,6 @@ component::list! {
     table: Table, TableChange;
     dedup: DedupSets, DedupChange;
     sources: SourceStates, SourceChange;
+    outbox: Outbox, OutboxChange;
     latest: Latest, LatestChange;
 }

@@ -17,7 +17,7 @@ use std::path::Path;
 pub use error::OpenError;
 use folder::Folder;
 use frame::{Checkpoint, FrameBuilder};
-use replay::Journal;
+pub use replay::JournalFiles;
 use segment::{Draft, Segment};
 
 use crate::state::{Changes, State};
@@ -45,12 +45,22 @@ pub struct Store {
     slice_bytes: usize,
 }
 
+pub struct Opened {
+    pub store: Store,
+    pub last_commit: Option<Now>,
+    /// What a journal of format 1 has for the history.
+    pub old_reports: Option<v1::OldReports>,
+}
+
+pub fn has_journal(folder: &Path) -> bool {
+    folder::segment_numbers(folder).is_ok_and(|numbers| !numbers.is_empty())
+}
+
 impl Store {
-    /// Locks the folder and applies its journal to the empty `state`. Also returns the time of the
-    /// last commit, if there was one.
-    pub fn open(path: &Path, state: &mut State) -> Result<(Store, Option<Now>), OpenError> {
+    /// Locks the folder and applies its journal to the empty `state`.
+    pub fn open(path: &Path, state: &mut State) -> Result<Opened, OpenError> {
         let mut folder = Folder::lock(path)?;
-        let replayed = Journal::open(path)?.replay(state)?;
+        let replayed = JournalFiles::open(path)?.replay(state)?;
         let segment = match &replayed.newest {
             Some((number, extent)) => Segment::resume(&folder, *number, extent),
             None => Draft::new(&folder).and_then(|draft| draft.publish(&folder, 1)),
@@ -71,7 +81,7 @@ impl Store {
             checkpoint_bytes: replayed.checkpoint_bytes.unwrap_or(0),
             slice_bytes: SLICE_BYTES,
         };
-        Ok((store, replayed.last_commit))
+        Ok(Opened { store, last_commit: replayed.last_commit, old_reports: replayed.old_reports })
     }
 
     pub fn is_checkpointing(&self) -> bool {

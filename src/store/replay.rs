@@ -11,29 +11,32 @@ use crate::state::State;
 use crate::time::{Now, Time};
 
 /// The journal's files, oldest first. Being open, they stay readable even if they are deleted.
-pub(super) struct Journal(Vec<(u64, PathBuf, File)>);
+pub struct JournalFiles(Vec<(u64, PathBuf, File)>);
 
-pub(super) struct Replayed {
+#[derive(Default)]
+pub struct Replayed {
     /// The number of the newest file, and how much of it is valid.
-    pub newest: Option<(u64, Extent)>,
+    pub(super) newest: Option<(u64, Extent)>,
     /// The size of its checkpoint, if that is complete.
-    pub checkpoint_bytes: Option<u64>,
+    pub(super) checkpoint_bytes: Option<u64>,
     pub last_commit: Option<Now>,
+    /// If there was a file of format 1.
+    pub old_reports: Option<v1::OldReports>,
 }
 
-impl Journal {
-    pub fn open(folder: &Path) -> Result<Journal, OpenError> {
+impl JournalFiles {
+    pub fn open(folder: &Path) -> Result<JournalFiles, OpenError> {
         let open = |number| {
             let path = folder::segment_path(folder, number);
             let file = File::open(&path).map_err(OpenError::io(&path))?;
             Ok((number, path, file))
         };
         let numbers = folder::segment_numbers(folder).map_err(OpenError::io(folder))?;
-        numbers.into_iter().map(open).collect::<Result<_, _>>().map(Journal)
+        numbers.into_iter().map(open).collect::<Result<_, _>>().map(JournalFiles)
     }
 
     pub fn replay(&self, state: &mut State) -> Result<Replayed, OpenError> {
-        let mut replayed = Replayed { newest: None, checkpoint_bytes: Some(0), last_commit: None };
+        let mut replayed = Replayed { checkpoint_bytes: Some(0), ..Replayed::default() };
         let mut format_1 = v1::Reader::new(Time::now());
         for (number, path, file) in &self.0 {
             // The very first file has nothing before it to repeat.
@@ -64,7 +67,7 @@ impl Journal {
             }
             replayed.newest = Some((*number, extent));
         }
-        Ok(replayed)
+        Ok(Replayed { old_reports: format_1.old_reports, ..replayed })
     }
 }
 

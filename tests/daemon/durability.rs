@@ -113,9 +113,13 @@ fn kills_at_random_moments_under_load_leave_the_totals_exact_and_nothing_falls()
 }
 
 #[test]
-fn the_disk_holds_what_is_alive_and_not_all_that_ever_came() {
+fn the_journal_holds_what_is_alive_and_not_all_that_ever_came() {
     let (daemon, ballast) = (Daemon::start(), ballast());
-    (0..40).for_each(|_| _ = daemon.count(&ballast));
+    for _ in 0..40 {
+        daemon.count(&ballast);
+        // A report waits for the history, after which the victims are no longer alive in the journal.
+        daemon.get("/api/v1/preemptions?limit=1").expect(200);
+    }
     let setup = daemon.stop();
     let bytes: usize = setup.files().values().map(Vec::len).sum();
     assert!(bytes < 20 << 20, "{bytes} bytes");

@@ -1,7 +1,11 @@
 //! Seeded mutations of bodies and of stores. `FUZZ_ROUNDS` runs more than the quick default.
 
 use fastrand::Rng;
+use sched_exporter::config::Config;
 use sched_exporter::metrics::Scrape as Exposition;
+use sched_exporter::state::State;
+use sched_exporter::store::Store;
+use sched_exporter::time::Now;
 
 use crate::support::events::{EXAMPLE, validation, with};
 use crate::support::store::{framed, frames};
@@ -102,6 +106,7 @@ fn no_store_panics_recovery_or_spoils_a_scrape() {
     let (header, mut whole) = frames(&file);
     whole.retain(|payload| !payload.is_empty());
 
+    let settings = Config::default().state_settings();
     let (mut opened, mut refused) = (0, 0);
     for seed in rounds(300) {
         let (random, mut payloads) = (&mut Rng::with_seed(seed), whole.clone());
@@ -114,11 +119,14 @@ fn no_store_panics_recovery_or_spoils_a_scrape() {
             }
         }
         std::fs::write(&path, framed(header, &payloads)).unwrap();
-        let Ok(readers) = setup.open_in_process() else {
+        let mut state = State::new(&settings);
+        if Store::open(&setup.storage(), &mut state).is_err()
+            || state.finish_replay(&settings, Now::default()).is_err()
+        {
             refused += 1;
             continue;
-        };
-        let (table, mut text) = (&readers.state.read().table, Vec::new());
+        }
+        let (table, mut text) = (&state.table, Vec::new());
         Exposition::new(table, false).write(table, &mut text, usize::MAX);
         assert_eq!(
             Scrape::parse(str::from_utf8(&text).unwrap()).samples.len(),

@@ -55,6 +55,7 @@ async fn in_turn(
     app: App,
     respond: impl FnOnce(&Readers, Time) -> Result<Response, Refusal> + Send + 'static,
 ) -> Result<Response, Refusal> {
+    app.readers.history.caught_up().await.map_err(|why| Reason::StoreFailed.because(why))?;
     let turn = tokio::time::timeout(app.timeout, TURNS.acquire()).await.map_err(|_| {
         Reason::Overloaded.because("too many reports are being asked for at once; ask again")
     })?;

@@ -3,10 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use sched_exporter::config::Config;
-use sched_exporter::ingest::{Committer, Readers};
-use sched_exporter::store::OpenError;
-use sched_exporter::telemetry::Telemetry;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::events::{lines, validation, with};
@@ -26,12 +22,6 @@ impl Setup {
         files
             .filter(|file| file.file_name().to_string_lossy().starts_with("journal-"))
             .map(|file| file.path())
-    }
-
-    /// Reads the store with no timer running, so that nothing in it expires.
-    pub fn open_in_process(&self) -> Result<Readers, OpenError> {
-        let (settings, telemetry) = (Config::default().state_settings(), Telemetry::new().unwrap());
-        Ok(Committer::open(&self.storage(), &settings, telemetry.into())?.readers().clone())
     }
 
     pub fn newest_file(&self) -> (PathBuf, Vec<u8>) {

@@ -1,8 +1,12 @@
 //! Reads format 1, by turning each of its frames into one of today's.
 
+mod opening;
+
 use std::borrow::Cow;
 
 use serde::Deserialize;
+
+pub use opening::OldReports;
 
 use super::frame::Payload;
 use crate::key;
@@ -60,20 +64,23 @@ pub(super) struct Reader {
     opened_at: Time,
     latest: Time,
     changes: Changes,
+    /// `None` until a frame has been read.
+    pub old_reports: Option<OldReports>,
 }
 
 impl Reader {
     pub fn new(opened_at: Time) -> Reader {
-        Reader { opened_at, latest: Time(0), changes: Changes::default() }
+        Reader { opened_at, latest: Time(0), changes: Changes::default(), old_reports: None }
     }
 
     pub fn upgrade(&mut self, mut bytes: &[u8]) -> Result<Payload<'_>, BadChange> {
         self.changes.0.clear();
         let (mut row_key, mut completed_checkpoint_bytes): (&[u8], _) = (&[], None);
         while !bytes.is_empty() {
-            let entry;
+            let mut entry;
             (entry, bytes) = postcard::take_from_bytes(bytes)
                 .map_err(|_| BadChange::Damaged("an entry is unreadable"))?;
+            self.old_reports.get_or_insert_default().read(&mut entry, row_key)?;
             match entry {
                 Entry::Catalogue(families) => self.changes.push(TableChange::Catalogue(families)),
                 Entry::Row(key) => row_key = key,
