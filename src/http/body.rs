@@ -93,7 +93,7 @@ async fn receive(
             break;
         };
         let frame = frame.map_err(|error| {
-            Reason::BadBody.because(format_args!("the body was cut short: {error}"))
+            Reason::CutShort.because(format_args!("the body was cut short: {error}"))
         })?;
         let data = frame.into_data().unwrap_or_default();
         reservation.grow_to(COPIES * within_limit(bytes.len() + data.len(), "")?)?;

@@ -18,6 +18,7 @@ pub(super) enum Reason {
     NotFound,
     WrongMethod,
     TooSlow,
+    CutShort,
     TooLarge,
     UnknownEncoding,
     KeyReused,
@@ -38,7 +39,7 @@ impl Reason {
 
     fn status(self) -> StatusCode {
         match self {
-            Reason::BadBody | Reason::BadParameter => StatusCode::BAD_REQUEST,
+            Reason::BadBody | Reason::BadParameter | Reason::CutShort => StatusCode::BAD_REQUEST,
             Reason::BadToken => StatusCode::UNAUTHORIZED,
             Reason::Forbidden => StatusCode::FORBIDDEN,
             Reason::NotFound => StatusCode::NOT_FOUND,

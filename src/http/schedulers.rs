@@ -43,7 +43,8 @@ async fn take<P: Posted>(
     });
     let (document, reservation) = match decoded.await {
         Ok(decoded) => decoded,
-        // It would fail again, and Slurm sends for ever whatever does not get 200.
+        // Such a document would fail again, and Slurm sends for ever whatever does not get 200.
+        // Any other refusal, such as that of an upload that broke off, is worth another try.
         Err(Refusal {
             reason: Reason::BadBody | Reason::TooLarge | Reason::UnknownEncoding,
             message,

@@ -7,7 +7,6 @@ mod client;
 mod kubernetes;
 mod nomad;
 mod posted;
-mod roster;
 mod sink;
 mod slurm;
 pub mod stored;
@@ -21,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 pub use aurora::Aurora;
 pub use posted::{Posted, Route};
 pub use sink::{Sink, Unreadable, Update};
-pub use slurm::Slurm;
+pub use slurm::{Slurm, sacct};
 pub use stored::{StateError, Stored};
 pub use task_map::BoundedTaskMap;
 

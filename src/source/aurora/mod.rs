@@ -3,6 +3,7 @@
 //! Posts get lost and overtake each other, but each holds its task's whole history. So any post
 //! yields all the recent events of its task, and their ids make each count once.
 
+mod known;
 mod task;
 
 use std::borrow::Cow;
@@ -11,30 +12,28 @@ use std::time::Duration;
 use tokio::sync::RwLock;
 use xxhash_rust::xxh3::xxh3_128;
 
-use self::task::{Change, Job, Post, Status, Task};
-use super::roster::Roster;
-use super::{Posted, Sink, Unreadable, Update, label};
+use self::known::{Job, KnownTask};
+use self::task::{Change, Post, Status, Task};
+use super::{BoundedTaskMap, Posted, Sink, StateError, Unreadable, Update, label};
 use crate::event::{Event, Outcome, Type, Victim};
 use crate::ingest::{NotCounted, Receipt};
-use crate::time::Time;
 
 const REMEMBERED_TASKS: usize = 100_000;
-/// Only a waiting task can preempt, so it outstays those that were placed up to this much later.
+/// Only a waiting task can preempt. So when tasks must be forgotten, it counts as this much newer.
 const PENDING_HEAD_START: Duration = Duration::from_hours(7 * 24);
 /// An older change is not counted from a later post, since its id may be forgotten by then.
 const RECENT_SECONDS: f64 = 12.0 * 3600.0;
 
 pub struct Aurora {
     /// A victim's post names only its preemptor's task id, from which the job cannot be read.
-    /// The flag says whether the task still waits.
-    jobs: Roster<(Job, bool)>,
-    /// Each post holds it shared until it is stored, so taking it alone waits for all of them.
+    tasks: BoundedTaskMap<KnownTask>,
+    /// Each post holds a read lock until it is stored, so taking the write lock waits for them all.
     in_flight: RwLock<()>,
 }
 
 impl Default for Aurora {
     fn default() -> Aurora {
-        Aurora { jobs: Roster::new(REMEMBERED_TASKS), in_flight: RwLock::new(()) }
+        Aurora { tasks: BoundedTaskMap::new(REMEMBERED_TASKS), in_flight: RwLock::new(()) }
     }
 }
 
@@ -57,31 +56,35 @@ impl Posted for Aurora {
         sink: &Sink,
     ) -> Result<Receipt, NotCounted> {
         let preemptor = match task.change_to(Status::Preempting).and_then(Change::preemptor) {
-            Some(id) => self.job_of(sink, id).await.unwrap_or_default(),
+            Some(id) => self.job_of(sink, id).await?.unwrap_or_default(),
             None => Job::default(),
         };
         let _in_flight = self.in_flight.read().await;
-        self.remember(&task, sink, &mut update);
+        self.remember(&task, sink, &mut update)?;
         push_events(&task, &preemptor, scheduler, &mut update);
         sink.store(update).await
     }
 }
 
 impl Aurora {
-    async fn job_of(&self, sink: &Sink, id: &str) -> Option<Job> {
-        if self.jobs.get(sink, id).is_none() {
+    async fn job_of(&self, sink: &Sink, id: &str) -> Result<Option<Job>, StateError> {
+        // The preemptor's own post may have come just before, and not be stored yet.
+        if self.tasks.get(sink, id)?.is_none() {
             drop(self.in_flight.write().await);
         }
-        self.jobs.get(sink, id).map(|(job, _)| job)
+        Ok(self.tasks.get(sink, id)?.map(|known| known.job))
     }
 
     /// A task is not forgotten when it ends, since its victim's post may be later still.
-    fn remember(&self, task: &Task, sink: &Sink, update: &mut Update) {
-        let waits = task.change_to(Status::Assigned).is_none() && task.status != Status::Ended;
-        if self.jobs.get(sink, task.id()).is_none_or(|(_, waited)| waited && !waits) {
-            let rank = Time::now().plus(if waits { PENDING_HEAD_START } else { Duration::ZERO });
-            self.jobs.put(sink, update, task.id(), rank, &(task.job(), waits));
+    fn remember(&self, task: &Task, sink: &Sink, update: &mut Update) -> Result<(), StateError> {
+        let is_waiting = task.is_waiting();
+        if self.tasks.get(sink, task.id())?.is_none_or(|known| known.is_waiting && !is_waiting) {
+            let head_start = if is_waiting { PENDING_HEAD_START } else { Duration::ZERO };
+            let (rank, known) =
+                (sink.now().steady.plus(head_start), KnownTask { job: task.job(), is_waiting });
+            self.tasks.put(sink, update, task.id(), rank, known)?;
         }
+        Ok(())
     }
 }
 
@@ -100,6 +103,7 @@ fn push_events(task: &Task, preemptor: &Job, scheduler: &str, update: &mut Updat
     let assigned = task.change_to(Status::Assigned);
     if let Some(assigned) = assigned.filter(is_recent) {
         update.push(&Event {
+            time: Some(assigned.timestamp),
             outcome: Some(Outcome::Assigned),
             wait_seconds: task.change_to(Status::Pending).map(|it| assigned.seconds_since(it)),
             ..event(Type::OfferEvaluation, &job)
@@ -111,17 +115,19 @@ fn push_events(task: &Task, preemptor: &Job, scheduler: &str, update: &mut Updat
             victims: vec![Victim {
                 tenant: job.tenant.as_str().into(),
                 job: job.name.as_str().into(),
-                tier: label(task.tier()),
+                tier: job.tier.as_str().into(),
                 task: label(task.id()),
                 resources: task.resources(),
-                runtime_seconds: runtime_until(preempting).or(Some(0.0)),
+                runtime_seconds: runtime_until(preempting),
                 lost_seconds: None,
-                node: Default::default(),
+                node: label(task.host()),
             }],
-            time: Some(Time(preempting.timestamp)),
+            time: Some(preempting.timestamp),
+            tier: preemptor.tier.as_str().into(),
             ..event(Type::Preemption, preemptor)
         }),
         None if task.status == Status::Ended && assigned.is_some() => update.push(&Event {
+            time: Some(now.timestamp),
             resources: Some(task.resources()),
             runtime_seconds: runtime_until(now),
             ..event(Type::TaskFinished, &job)

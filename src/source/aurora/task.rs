@@ -1,10 +1,12 @@
 //! The fields that are used of a post of Aurora's webhook.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::known::Job;
 use crate::event::Resources;
 use crate::source::{MIB, job_label, label};
+use crate::time::Time;
 
 #[derive(Deserialize)]
 pub struct Post {
@@ -24,6 +26,7 @@ pub struct Task {
 #[serde(rename_all = "camelCase")]
 struct Assigned {
     task_id: String,
+    slave_host: Option<String>,
     task: Config,
 }
 
@@ -59,8 +62,7 @@ struct Resource {
 
 #[derive(Deserialize)]
 pub struct Change {
-    /// Milliseconds since 1970.
-    pub timestamp: u64,
+    pub timestamp: Time,
     status: Status,
     message: Option<String>,
 }
@@ -77,13 +79,6 @@ pub enum Status {
     Other,
 }
 
-/// As events name it. Stores hold these.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Job {
-    pub tenant: String,
-    pub name: String,
-}
-
 impl Task {
     pub fn id(&self) -> &str {
         &self.assigned_task.task_id
@@ -92,10 +87,18 @@ impl Task {
     pub fn job(&self) -> Job {
         let JobKey { role, environment, name } = &self.assigned_task.task.job;
         let name = job_label(&format!("{environment}/{name}")).into_owned();
-        Job { tenant: label(role).into_owned(), name }
+        Job { tenant: label(role).into_owned(), name, tier: label(self.tier()).into_owned() }
     }
 
-    pub fn tier(&self) -> &str {
+    pub fn host(&self) -> &str {
+        self.assigned_task.slave_host.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.change_to(Status::Assigned).is_none() && self.status != Status::Ended
+    }
+
+    fn tier(&self) -> &str {
         let config = &self.assigned_task.task;
         let tier = config.tier.as_deref().filter(|tier| !tier.is_empty());
         tier.unwrap_or(if config.production { "prod" } else { "non_prod" })
@@ -132,7 +135,7 @@ impl Task {
 impl Change {
     pub fn seconds_since(&self, earlier: &Change) -> f64 {
         // The two may come from the clocks of different leaders.
-        self.timestamp.saturating_sub(earlier.timestamp) as f64 / 1e3
+        self.timestamp.since(earlier.timestamp).as_secs_f64()
     }
 
     /// The id of the task that a preemption makes room for.

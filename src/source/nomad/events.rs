@@ -4,44 +4,47 @@ use std::collections::{HashMap, HashSet};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::frame::{Allocation, Cause, Frame, Search};
+use super::frame::{Allocation, Cause, Frame, Search, time};
 use super::vetoes;
 use crate::event::{Event, Outcome, Resources, Text, Type, Veto, Victim};
-use crate::source::roster::Roster;
-use crate::source::{Sink, Update, job_label, label};
-use crate::time::Time;
+use crate::source::{BoundedTaskMap, Sink, StateError, Update, job_label, label};
 
 /// Gathers the events of some frames in one update.
 pub struct Events<'a> {
     scheduler: &'a str,
     sink: &'a Sink,
     /// The allocations whose end is counted, as a victim's or a finished task's.
-    ended: &'a Roster<()>,
+    ended: &'a BoundedTaskMap<()>,
     /// Those of them that are in this update, and so not stored yet.
     just_ended: HashSet<String>,
     pub update: Update,
 }
 
 impl<'a> Events<'a> {
-    pub fn new(scheduler: &'a str, sink: &'a Sink, ended: &'a Roster<()>) -> Events<'a> {
+    pub fn new(scheduler: &'a str, sink: &'a Sink, ended: &'a BoundedTaskMap<()>) -> Events<'a> {
         Events { scheduler, sink, ended, just_ended: HashSet::new(), update: sink.update() }
     }
 
     /// `is_unread` says whether a namespace's part of this frame is new to us.
-    pub fn add(&mut self, frame: &Frame, is_unread: impl Fn(&str) -> bool) {
+    pub fn add(
+        &mut self,
+        frame: &Frame,
+        is_unread: impl Fn(&str) -> bool,
+    ) -> Result<(), StateError> {
         // Stops, evictions and updates in place are plan results too, and repeat the old search.
         let placements = frame.allocations.iter().filter_map(|(cause, allocation)| {
             (*cause == Cause::PlanResult && allocation.create_index == frame.index)
                 .then_some(allocation)
         });
-        self.add_preemptions(frame, placements.clone(), &is_unread);
+        self.add_preemptions(frame, placements.clone(), &is_unread)?;
         for placed in placements.filter(|placed| is_unread(&placed.namespace)) {
             let attempt = self.event(&placed.namespace, &placed.job_id, placed.id.as_str().into());
+            let attempt = Event { time: time(placed.create_time), ..attempt };
             self.add_attempt(attempt, Outcome::Assigned, placed.metrics.as_ref());
         }
         for (cause, allocation) in &frame.allocations {
             if is_unread(&allocation.namespace) && has_finished(*cause, allocation) {
-                self.add_finished(allocation);
+                self.add_finished(allocation)?;
             }
         }
         // A blocked evaluation carries a copy of its parent's failures.
@@ -54,9 +57,11 @@ impl<'a> Events<'a> {
             for (group, search) in evaluation.failures.iter().flatten() {
                 let id = format!("{}/{:x}", evaluation.id, xxh3_64(group.as_bytes()));
                 let attempt = self.event(&evaluation.namespace, &evaluation.job_id, id.into());
+                let attempt = Event { time: time(evaluation.modify_time), ..attempt };
                 self.add_attempt(attempt, Outcome::Unassigned, Some(search));
             }
         }
+        Ok(())
     }
 
     fn add_preemptions<'f>(
@@ -64,7 +69,7 @@ impl<'a> Events<'a> {
         frame: &'f Frame,
         placements: impl Iterator<Item = &'f Allocation>,
         is_unread: impl Fn(&str) -> bool,
-    ) {
+    ) -> Result<(), StateError> {
         let evicted: HashMap<&str, &Allocation> = (frame.allocations.iter())
             .filter(|(_, allocation)| allocation.desired_status == "evict")
             .map(|(_, allocation)| (allocation.id.as_str(), allocation))
@@ -72,42 +77,50 @@ impl<'a> Events<'a> {
         let priorities: HashMap<(&str, &str), i64> = (frame.evaluations.iter())
             .filter_map(|(_, it)| Some(((&*it.namespace, &*it.job_id), it.priority?)))
             .collect();
+        let tier = |allocation: &Allocation| {
+            let priority = priorities.get(&(&*allocation.namespace, &*allocation.job_id));
+            priority.map_or(Text::default(), |priority| priority.to_string().into())
+        };
         for preemptor in placements {
             // One that is named but is not in the frame had ended before the plan was applied.
             let named = preemptor.preempted_allocations.iter().flatten();
-            let victims: Vec<&Allocation> = named
-                .filter_map(|id| evicted.get(id.as_str()).copied())
-                .filter(|victim| is_unread(&preemptor.namespace) || is_unread(&victim.namespace))
-                .filter(|victim| self.end(victim))
-                .collect();
+            let mut victims = Vec::new();
+            for victim in named.filter_map(|id| evicted.get(id.as_str()).copied()) {
+                let is_new = is_unread(&preemptor.namespace) || is_unread(&victim.namespace);
+                if is_new && self.end(victim)? {
+                    victims.push(victim);
+                }
+            }
             let Some(first) = victims.first() else { continue };
             let victims = victims.iter().map(|victim| Victim {
                 tenant: label(&victim.namespace),
                 job: job_name(&victim.job_id),
-                tier: (priorities.get(&(&*victim.namespace, &*victim.job_id)))
-                    .map_or(Text::default(), |priority| priority.to_string().into()),
+                tier: tier(victim),
                 task: label(&victim.id),
+                node: label(victim.node_name.as_deref().unwrap_or_default()),
                 resources: resources(victim),
-                runtime_seconds: Some(victim.held_seconds()),
+                runtime_seconds: victim.held_seconds(),
                 lost_seconds: None,
-                node: Default::default(),
             });
             self.update.push(&Event {
                 r#type: Some(Type::Preemption),
-                time: Some(Time(first.modify_time / 1_000_000)),
+                time: time(first.modify_time),
+                tier: tier(preemptor),
                 victims: victims.collect(),
                 ..self.event(&preemptor.namespace, &preemptor.job_id, first.id.as_str().into())
             });
         }
+        Ok(())
     }
 
+    /// The vetoes come first, since the last of a job's events at one time sets its status.
     fn add_attempt(&mut self, attempt: Event<'_>, outcome: Outcome, search: Option<&Search>) {
         for ((kind, reason), nodes) in search.into_iter().flat_map(vetoes::of) {
             self.update.push(&Event {
                 r#type: Some(Type::Veto),
-                id: format!("{}/{kind}/{reason}", attempt.id).into(),
+                id: format!("{}/{}/{reason}", attempt.id, kind.name()).into(),
                 count: Some(nodes as f64),
-                vetoes: vec![Veto { kind: kind.into(), reason: reason.into(), dynamic: None }],
+                vetoes: vec![Veto::new(kind, reason)],
                 ..attempt.clone()
             });
         }
@@ -120,26 +133,27 @@ impl<'a> Events<'a> {
         });
     }
 
-    fn add_finished(&mut self, allocation: &Allocation) {
-        if self.end(allocation) {
+    fn add_finished(&mut self, allocation: &Allocation) -> Result<(), StateError> {
+        if self.end(allocation)? {
             let id = allocation.id.as_str().into();
             self.update.push(&Event {
                 r#type: Some(Type::TaskFinished),
+                time: time(allocation.modify_time),
                 resources: Some(resources(allocation)),
-                runtime_seconds: Some(allocation.held_seconds()),
+                runtime_seconds: allocation.held_seconds(),
                 ..self.event(&allocation.namespace, &allocation.job_id, id)
             });
         }
+        Ok(())
     }
 
-    /// Notes the allocation's end, and returns whether that is news.
-    fn end(&mut self, allocation: &Allocation) -> bool {
-        let is_news = self.ended.get(self.sink, &allocation.id).is_none()
-            && self.just_ended.insert(allocation.id.clone());
-        if is_news {
-            self.ended.put(self.sink, &mut self.update, &allocation.id, Time::now(), &());
+    /// Notes the allocation's end, and returns whether it was not known before.
+    fn end(&mut self, Allocation { id, .. }: &Allocation) -> Result<bool, StateError> {
+        let is_new = self.ended.get(self.sink, id)?.is_none() && self.just_ended.insert(id.clone());
+        if is_new {
+            self.ended.put(self.sink, &mut self.update, id, self.sink.now().steady, ())?;
         }
-        is_news
+        Ok(is_new)
     }
 
     fn event<'e>(&self, namespace: &'e str, job_id: &'e str, id: Text<'e>) -> Event<'e>
@@ -161,7 +175,7 @@ fn has_finished(cause: Cause, allocation: &Allocation) -> bool {
         }
 }
 
-fn resources(allocation: &Allocation) -> Resources<'static> {
+fn resources(allocation: &Allocation) -> Resources<'_> {
     allocation.allocated_resources.as_ref().map(|it| it.resources()).unwrap_or_default()
 }
 

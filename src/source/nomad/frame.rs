@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::resources::Allocated;
 use crate::source::Sink;
+use crate::time::Time;
 
 pub struct Frame {
     pub index: u64,
@@ -55,6 +57,7 @@ pub struct Allocation {
     pub namespace: String,
     #[serde(rename = "JobID")]
     pub job_id: String,
+    pub node_name: Option<String>,
     pub desired_status: String,
     pub client_status: String,
     pub create_index: u64,
@@ -92,6 +95,8 @@ pub struct Search {
     /// Nodes by reason.
     pub constraint_filtered: Option<BTreeMap<String, u32>>,
     pub dimension_exhausted: Option<BTreeMap<String, u32>>,
+    /// The limits of the namespace's quota that stopped it.
+    pub quota_exhausted: Option<Vec<IgnoredAny>>,
     pub allocation_time: Option<u64>,
 }
 
@@ -117,7 +122,12 @@ impl Frame {
 
 impl Allocation {
     /// Tasks' own start times will not do: they are on the client's clock, and reset on a restart.
-    pub fn held_seconds(&self) -> f64 {
-        self.modify_time.saturating_sub(self.create_time) as f64 / 1e9
+    pub fn held_seconds(&self) -> Option<f64> {
+        let is_dated = self.create_time > 0 && self.modify_time > 0;
+        is_dated.then(|| self.modify_time.saturating_sub(self.create_time) as f64 / 1e9)
     }
+}
+
+pub fn time(nanoseconds: u64) -> Option<Time> {
+    (nanoseconds > 0).then_some(Time(nanoseconds / 1_000_000))
 }

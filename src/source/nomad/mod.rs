@@ -13,17 +13,15 @@ use self::events::Events;
 use self::frame::Frame;
 use self::namespaces::{Namespace, Namespaces};
 use self::stream::Stream;
-use super::Sink;
 use super::client::{Client, Token};
-use super::roster::Roster;
 use super::watcher::{Health, Watcher};
+use super::{BoundedTaskMap, Sink, Stored};
 use crate::config::source::Nomad;
 
 const REMEMBERED_ENDS: usize = 100_000;
 const MINUTE_IN_NANOSECONDS: u64 = 60_000_000_000;
 const POSITION: &[u8] = b"position";
 
-/// Stores hold this.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Position {
     /// Of the last frame that was counted, or 0.
@@ -34,16 +32,18 @@ struct Position {
     newest_namespace: Option<u64>,
 }
 
+impl Stored for Position {}
+
 pub struct Agent {
     settings: Nomad,
-    ended: Roster<()>,
+    ended: BoundedTaskMap<()>,
 }
 
 impl Watcher for Agent {
     async fn watch(&self, sink: &Sink, health: &Health) -> anyhow::Result<()> {
         let client = Client::new(&self.settings.server, Token::Nomad, 0)?;
         let region = Vec::from_iter(self.settings.region.as_deref().map(|name| ("region", name)));
-        let start = sink.recall::<Position>(POSITION).unwrap_or_default();
+        let start = sink.get::<Position>(POSITION)?.unwrap_or_default();
         // A stream whose token is revoked can hang for 45 s, which is more than the buffer holds.
         let token_change = client.token_change();
         // Listed first, so that the stream covers at least these.
@@ -80,7 +80,7 @@ impl Watcher for Agent {
 
 impl Agent {
     pub fn new(settings: Nomad) -> Agent {
-        Agent { settings, ended: Roster::new(REMEMBERED_ENDS) }
+        Agent { settings, ended: BoundedTaskMap::new(REMEMBERED_ENDS) }
     }
 }
 
@@ -104,11 +104,13 @@ impl Reading<'_> {
     ) -> anyhow::Result<()> {
         let (Reading { agent, sink, health, start, late, .. }, mut position) = (self, self.start);
         let mut outdated = std::pin::pin!(outdated);
-        // Indexes have gaps, so a loss shows only as a first frame that is later than this.
+        // Nomad skips indexes all the time, so a jump says nothing. Frames were lost only if the
+        // first one that it sends is later than the one that we asked for.
         let wanted = late.iter().map(|it| it.create_index).fold(start.index, u64::min);
         let mut wanted = Some(wanted).filter(|index| *index > 0);
         loop {
-            // Never cut short a store: the next connection must start from its outcome.
+            // Only this wait is interrupted. A store runs to its end, since the next connection
+            // starts from the position that it wrote.
             let frames = tokio::select! {
                 frames = stream.frames(sink) => frames?,
                 () = &mut outdated => return Ok(()),
@@ -122,10 +124,11 @@ impl Reading<'_> {
                 if self.is_of_another_history(&frame) {
                     return self.start_over().await;
                 }
-                // One commit can make two frames. If it is one frame twice, the ids see to that.
+                // One commit can make two frames with the same index, so an index that this
+                // connection has just seen is read again. Event ids drop any true repeat.
                 let is_new = frame.index > start.index && frame.index >= position.index;
                 let is_late = |namespace: &str| late.iter().any(|it| it.name == namespace);
-                events.add(&frame, |namespace| is_new || is_late(namespace));
+                events.add(&frame, |namespace| is_new || is_late(namespace))?;
                 position.index = position.index.max(frame.index);
                 position.time = position.time.max(frame.time());
                 if frame.index >= start.index {
@@ -134,23 +137,24 @@ impl Reading<'_> {
                 }
             }
             if position != stored {
-                events.update.remember(POSITION, &position);
+                events.update.put(POSITION, &position);
             }
             sink.store(events.update).await?;
         }
     }
 
-    /// An old index with a new time: the cluster was rebuilt or restored, and numbers anew. A
-    /// server that only lags has old times too.
+    /// A frame with an old index but a new time shows that the cluster was rebuilt or restored,
+    /// and numbers its commits anew. A server that only lags sends old indexes with old times.
     fn is_of_another_history(&self, frame: &Frame) -> bool {
-        // A late namespace's frames were never seen, and times are not quite in order.
+        // Times are not quite in order, so a frame of a late namespace, which we never saw, can be
+        // a little newer than all that we did see.
         let leeway = if self.late.is_empty() { 0 } else { MINUTE_IN_NANOSECONDS };
         frame.index < self.start.index && frame.time().saturating_sub(leeway) > self.start.time
     }
 
     async fn start_over(&self) -> anyhow::Result<()> {
         let mut update = self.sink.update();
-        update.forget(POSITION);
+        update.remove(POSITION);
         self.sink.store(update).await?;
         self.health.gap("Nomad's index has gone back, so its cluster was rebuilt or restored");
         Ok(())

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::event::Resources;
-use crate::source::MIB;
+use crate::source::{MIB, label};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -66,24 +66,25 @@ enum Phase {
 }
 
 impl Allocated {
-    pub fn resources(&self) -> Resources<'static> {
+    pub fn resources(&self) -> Resources<'_> {
         // Whole cores and devices are not handed on from one phase to the next.
         let has_cores = |task: &Task| task.cpu.reserved_cores.iter().any(|it| !it.is_empty());
         let cpu = self.total(|task| if has_cores(task) { task.cpu.cpu_shares } else { 0.0 })
             + self.largest_phase(|task| if has_cores(task) { 0.0 } else { task.cpu.cpu_shares });
-        let gpus = self.total(|task| {
-            let gpus = task.devices.iter().flatten().filter(|device| device.r#type == "gpu");
-            gpus.flat_map(|device| device.ids.iter().flatten()).count() as f64
-        });
         let disk = self.shared.as_ref().and_then(|shared| shared.disk_mebibytes).unwrap_or(0.0);
-        let amounts = [
+        let mut amounts = BTreeMap::from([
             ("cpu_mhz", cpu),
             ("memory_bytes", self.largest_phase(|task| task.memory.mebibytes) * MIB),
             ("disk_bytes", disk * MIB),
-            ("gpu", gpus),
-        ];
+        ]);
+        let devices =
+            self.tasks.iter().flatten().flat_map(|(_, task)| task.devices.iter().flatten());
+        for device in devices.filter(|device| !device.r#type.is_empty()) {
+            *amounts.entry(&device.r#type).or_default() +=
+                device.ids.iter().flatten().count() as f64;
+        }
         let held = amounts.into_iter().filter(|(_, amount)| *amount > 0.0);
-        held.map(|(name, amount)| (name.into(), amount)).collect()
+        held.map(|(name, amount)| (label(name), amount)).collect()
     }
 
     fn total(&self, amount: impl Fn(&Task) -> f64) -> f64 {

@@ -3,49 +3,49 @@
 use std::collections::BTreeMap;
 
 use super::frame::Search;
+use crate::event::VetoKind::{
+    self, ConstraintMismatch, InsufficientResources, LimitNotSatisfied, Other,
+};
 
 /// A kind and a reason.
-pub type Why = (&'static str, &'static str);
+pub type Why = (VetoKind, &'static str);
 
-const MISMATCH: &str = "constraint_mismatch";
-const LIMIT: &str = "limit_not_satisfied";
-const SHORTAGE: &str = "insufficient_resources";
-const OTHER: Why = ("other", "other");
+const OTHER: Why = (Other, "other");
 
 /// By how Nomad's text starts. The first that fits counts.
 const FILTERED: &[(&str, Why)] = &[
-    ("distinct_hosts", (LIMIT, "distinct_hosts")),
-    ("distinct_property", (LIMIT, "distinct_property")),
-    ("computed class ineligible", (MISMATCH, "computed_class")),
-    ("${attr.", (MISMATCH, "attribute")),
-    ("${meta.", (MISMATCH, "meta")),
-    ("${node.", (MISMATCH, "node")),
-    ("${", (MISMATCH, "attribute")),
-    ("missing property", (MISMATCH, "attribute")),
-    ("missing drivers", (MISMATCH, "driver")),
-    ("missing devices", (MISMATCH, "device")),
-    ("missing network", (MISMATCH, "network")),
-    ("missing host network", (MISMATCH, "network")),
-    ("missing secrets provider", (MISMATCH, "secrets_provider")),
-    ("missing compatible host volumes", (MISMATCH, "volume")),
-    ("missing CSI", (MISMATCH, "volume")),
-    ("CSI ", (MISMATCH, "volume")),
-    ("did not meet topology", (MISMATCH, "volume")),
+    ("distinct_hosts", (LimitNotSatisfied, "distinct_hosts")),
+    ("distinct_property", (LimitNotSatisfied, "distinct_property")),
+    ("computed class ineligible", (ConstraintMismatch, "computed_class")),
+    ("${attr.", (ConstraintMismatch, "attribute")),
+    ("${meta.", (ConstraintMismatch, "meta")),
+    ("${node.", (ConstraintMismatch, "node")),
+    ("${", (ConstraintMismatch, "attribute")),
+    ("missing property", (ConstraintMismatch, "attribute")),
+    ("missing drivers", (ConstraintMismatch, "driver")),
+    ("missing devices", (ConstraintMismatch, "device")),
+    ("missing network", (ConstraintMismatch, "network")),
+    ("missing host network", (ConstraintMismatch, "network")),
+    ("missing secrets provider", (ConstraintMismatch, "secrets_provider")),
+    ("missing compatible host volumes", (ConstraintMismatch, "volume")),
+    ("missing CSI", (ConstraintMismatch, "volume")),
+    ("CSI ", (ConstraintMismatch, "volume")),
+    ("did not meet topology", (ConstraintMismatch, "volume")),
 ];
 
 const EXHAUSTED: &[(&str, Why)] = &[
-    ("cpu", (SHORTAGE, "cpu")),
-    ("cores", (SHORTAGE, "cores")),
-    ("memory", (SHORTAGE, "memory")),
-    ("disk", (SHORTAGE, "disk")),
-    ("device", (SHORTAGE, "devices")),
-    ("network: port collision", (SHORTAGE, "ports")),
-    ("network: reserved port collision", (SHORTAGE, "ports")),
-    ("network: dynamic port", (SHORTAGE, "ports")),
-    ("reserved port collision", (SHORTAGE, "ports")),
-    ("network", (SHORTAGE, "network")),
-    ("bandwidth", (SHORTAGE, "network")),
-    ("max allocation", (LIMIT, "max_allocations")),
+    ("cpu", (InsufficientResources, "cpu")),
+    ("cores", (InsufficientResources, "cores")),
+    ("memory", (InsufficientResources, "memory")),
+    ("disk", (InsufficientResources, "disk")),
+    ("device", (InsufficientResources, "devices")),
+    ("network: port collision", (InsufficientResources, "ports")),
+    ("network: reserved port collision", (InsufficientResources, "ports")),
+    ("network: dynamic port", (InsufficientResources, "ports")),
+    ("reserved port collision", (InsufficientResources, "ports")),
+    ("network", (InsufficientResources, "network")),
+    ("bandwidth", (InsufficientResources, "network")),
+    ("max allocation", (LimitNotSatisfied, "max_allocations")),
 ];
 
 /// How many nodes the search passed over for each reason. A node has only its first.
@@ -62,6 +62,10 @@ pub fn of(search: &Search) -> BTreeMap<Why, u64> {
             unexplained = unexplained.saturating_sub(*count);
         }
         *nodes.entry(OTHER).or_default() += u64::from(unexplained);
+    }
+    // A quota stops the search as a whole, so Nomad counts no nodes for it.
+    if search.quota_exhausted.as_ref().is_some_and(|limits| !limits.is_empty()) {
+        nodes.insert((LimitNotSatisfied, "quota"), 1);
     }
     nodes.retain(|_, count| *count > 0);
     nodes

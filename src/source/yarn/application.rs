@@ -1,9 +1,16 @@
 //! The fields that are used of a ResourceManager's list of applications.
 
-use serde::{Deserialize, Serialize};
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::source::{Sink, Unreadable};
+use super::totals::{CPU, MEMORY, Total, Totals};
+use crate::event::MAX_RESOURCE_NAMES;
+use crate::source::{Sink, Unreadable, label};
+use crate::time::Time;
 
 #[derive(Deserialize)]
 struct Reply<'a> {
@@ -17,6 +24,7 @@ struct List<'a> {
     app: Option<Vec<&'a RawValue>>,
 }
 
+/// Times are in milliseconds, on the ResourceManager's clock. A total of -1 is withheld.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Application {
@@ -24,26 +32,24 @@ pub struct Application {
     pub name: Option<String>,
     pub queue: Option<String>,
     state: String,
+    started_time: Option<i64>,
+    elapsed_time: Option<i64>,
     #[serde(default)]
     finished_time: u64,
     #[serde(rename = "numNonAMContainerPreempted")]
     workers_lost: Option<i64>,
     #[serde(rename = "numAMContainerPreempted")]
     masters_lost: Option<i64>,
+    #[serde(rename = "preemptedResourceMB")]
+    victims_mebibytes: Option<i64>,
     preempted_vcore_seconds: Option<i64>,
     preempted_memory_seconds: Option<i64>,
     vcore_seconds: Option<i64>,
     memory_seconds: Option<i64>,
-}
-
-/// An application's running totals, in pairs. `None` is one that was not told. Stores hold these.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Totals {
-    /// Workers and masters.
-    pub victims: [Option<u64>; 2],
-    /// Vcore-seconds and MiB-seconds.
-    pub lost: [Option<u64>; 2],
-    pub used: [Option<u64>; 2],
+    #[serde(default)]
+    preempted_resource_seconds_map: OtherResources,
+    #[serde(default)]
+    resource_seconds_map: OtherResources,
 }
 
 /// An application that cannot be read is dropped alone. Anything but a list is an error, and is
@@ -57,42 +63,93 @@ pub fn parse(reply: &str, sink: &Sink) -> Result<Vec<Application>, Unreadable> {
 }
 
 impl Application {
-    /// In milliseconds, on the ResourceManager's clock. One that is winding up has a finishing
-    /// time already, but is still listed as running.
+    /// One that is winding up has a finishing time already, but is still listed as running.
     pub fn ended_at(&self) -> Option<u64> {
         matches!(&*self.state, "FINISHED" | "FAILED" | "KILLED").then_some(self.finished_time)
     }
 
+    /// The moment that its totals are of: its end, or else when the ResourceManager answered.
+    pub fn as_of(&self) -> Option<Time> {
+        let started = told(self.started_time).filter(|started| *started > 0);
+        let answered = || started?.checked_add(told(self.elapsed_time)?);
+        self.ended_at().or_else(answered).map(Time)
+    }
+
     pub fn totals(&self) -> Totals {
-        // -1 means that the figure is withheld.
-        let told = |pair: [Option<i64>; 2]| pair.map(|total| total?.try_into().ok());
-        Totals {
-            victims: told([self.workers_lost, self.masters_lost]),
-            lost: told([self.preempted_vcore_seconds, self.preempted_memory_seconds]),
-            used: told([self.vcore_seconds, self.memory_seconds]),
-        }
+        let plain = [
+            (Total::Workers, self.workers_lost),
+            (Total::Masters, self.masters_lost),
+            (Total::VictimsMebibytes, self.victims_mebibytes),
+            (Total::Lost(CPU.into()), self.preempted_vcore_seconds),
+            (Total::Lost(MEMORY.into()), self.preempted_memory_seconds),
+            (Total::Used(CPU.into()), self.vcore_seconds),
+            (Total::Used(MEMORY.into()), self.memory_seconds),
+        ];
+        let plain = plain.into_iter().filter_map(|(total, value)| Some((total, told(value)?)));
+        let lost = self.preempted_resource_seconds_map.as_totals(Total::Lost);
+        lost.chain(self.resource_seconds_map.as_totals(Total::Used)).chain(plain).collect()
     }
 }
 
-impl Totals {
-    pub const ZERO: Totals =
-        Totals { victims: [Some(0); 2], lost: [Some(0); 2], used: [Some(0); 2] };
+fn told(value: Option<i64>) -> Option<u64> {
+    value?.try_into().ok()
+}
 
-    /// A total that fell has grown by nothing.
-    pub fn growth_since(self, before: Totals) -> Totals {
-        self.zip(before, |now, before| Some(now?.saturating_sub(before?)))
-    }
+/// Resource-seconds by our names for them, but for cores and memory, which have plain fields.
+///
+/// Hadoop writes such a map as `{"entry": {"key": NAME, "value": "1"}, "entry": …}`, with the key
+/// repeated. A proxy that parses it on the way makes a list of the entries.
+#[derive(Default)]
+struct OtherResources(Vec<(String, u64)>);
 
-    pub fn or(self, before: Totals) -> Totals {
-        self.zip(before, Option::or)
-    }
-
-    fn zip(self, other: Totals, join: fn(Option<u64>, Option<u64>) -> Option<u64>) -> Totals {
-        let pair = |a: [_; 2], b: [_; 2]| [join(a[0], b[0]), join(a[1], b[1])];
-        Totals {
-            victims: pair(self.victims, other.victims),
-            lost: pair(self.lost, other.lost),
-            used: pair(self.used, other.used),
+impl OtherResources {
+    fn add(&mut self, name: &str, seconds: &Value) {
+        let seconds = seconds.as_u64().or_else(|| seconds.as_str()?.parse().ok());
+        let name = name.strip_prefix("yarn.io/").unwrap_or(name);
+        let is_other = !matches!(name, "" | "vcores" | "memory-mb" | "memory");
+        if let Some(seconds) = seconds.filter(|_| is_other && self.0.len() < MAX_RESOURCE_NAMES / 2)
+        {
+            self.0.push((label(name).into(), seconds));
         }
+    }
+
+    fn as_totals(&self, total: fn(String) -> Total) -> impl Iterator<Item = (Total, u64)> {
+        self.0.iter().map(move |(name, seconds)| (total(name.clone()), *seconds))
+    }
+}
+
+impl<'de> Deserialize<'de> for OtherResources {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<OtherResources, D::Error> {
+        json.deserialize_any(OtherResources::default())
+    }
+}
+
+impl<'de> Visitor<'de> for OtherResources {
+    type Value = OtherResources;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map of resource-seconds")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<OtherResources, A::Error> {
+        while let Some((key, value)) = map.next_entry::<String, Value>()? {
+            if key != "entry" {
+                self.add(&key, &value);
+                continue;
+            }
+            for entry in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {
+                self.add(entry["key"].as_str().unwrap_or_default(), &entry["value"]);
+            }
+        }
+        Ok(self)
+    }
+
+    /// An empty map may be `null` or `""`, as an empty list of applications may.
+    fn visit_unit<E>(self) -> Result<OtherResources, E> {
+        Ok(self)
+    }
+
+    fn visit_str<E>(self, _: &str) -> Result<OtherResources, E> {
+        Ok(self)
     }
 }

@@ -197,3 +197,10 @@ fn the_post_in_auroras_docs_is_read() {
     let preemptor = [("vagrant/test/http_example", 1.0)];
     assert_sums(&daemon.scrape(), PREEMPTORS, &["tenant", "job_name"], preemptor);
 }
+
+#[test]
+fn a_victim_whose_history_has_no_start_is_uncosted() {
+    let daemon = Daemon::start();
+    send(&daemon, post("task", "etl", &[("RUNNING", 0), ("PREEMPTING", 60)], "x"));
+    assert_eq!(daemon.scrape().one("sched_preempted_uncosted_tasks_total"), 1.0);
+}

@@ -6,7 +6,8 @@
 //! argument or an environment value.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, Write};
+use std::net::{Shutdown, TcpStream};
 use std::path::PathBuf;
 
 use rustix::process::{Resource, Rlimit, Signal, prlimit};
@@ -78,6 +79,7 @@ macro_rules! conformance {
             a_post_with_the_wrong_token_is_refused_and_can_come_again
             a_document_that_is_broken_or_too_large_is_dropped_with_200
             a_post_that_cannot_be_stored_is_refused_and_can_come_again
+            a_post_that_is_cut_off_is_refused_and_can_come_again
             the_path_names_the_scheduler_but_not_the_source);
     };
     (watched $scheduler:ident) => {
@@ -98,6 +100,7 @@ macro_rules! conformance {
                 a_victim_counts_once_across_repeats_and_crashes
                 an_unreadable_document_is_counted_and_skipped
                 no_secret_reaches_the_log_the_store_or_a_reply
+                a_checkpoint_rule_and_a_tenant_rewrite_apply
                 health_metrics_tell_no_data_from_data);
             conformance!(@each super::$scheduler, $($own)*);
 
@@ -198,13 +201,33 @@ pub fn no_secret_reaches_the_log_the_store_or_a_reply<R: Rig>() {
     for file in std::fs::read_dir(daemon.setup.storage()).unwrap() {
         stored += &String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap());
     }
-    assert!(stored.contains("victim-1"), "this search cannot read the store");
-    let job = "/api/v1/job?scheduler=&tenant=lab&job=victim-1";
-    let replies = ["/metrics", "/", "/api/v1/jobs", job, "/api/v1/preemptions"]
-        .map(|path| (path, daemon.get(path).text));
+    // Aurora's job names start with their environment, so the name is taken from a scrape.
+    let (job, _) =
+        daemon.scrape().sum_by("sched_preempted_tasks_total", &["job_name"]).pop_first().unwrap();
+    let job = format!("/api/v1/job?scheduler=&tenant=lab&job={job}");
+    let replies = ["/metrics", "/", "/api/v1/jobs", &job, "/api/v1/preemptions"]
+        .map(|path| (path, daemon.get(path).expect(200).text));
     for (place, text) in [("the store", stored), ("the log", daemon.log())].iter().chain(&replies) {
+        assert!(text.contains("victim-1"), "{place} tells nothing of the victim");
         assert!(!text.contains(SECRET), "the secret is in {place}");
     }
+}
+
+pub fn a_checkpoint_rule_and_a_tenant_rewrite_apply<R: Rig>() {
+    let (rig, daemon) = R::start(Setup::new().config(""));
+    let sources = std::fs::read_to_string(daemon.setup.folder().join("config.toml")).unwrap();
+    let rules = "[[rewrite]]\nfield = 'tenant'\npattern = 'lab'\nreplacement = 'team'\n\
+                 [[checkpoint]]\ntenant = 'team'\nevery = '45s'\n";
+    daemon.setup.write("config.toml", format!("{sources}\n{rules}"));
+    daemon.signal(Signal::HUP);
+    daemon.wait_for_log("reloaded");
+    rig.preempt(&daemon, 1);
+    daemon.wait_for_sum(r#"sched_preempted_tasks_total{tenant="team"}"#, 1.0);
+    let gib_seconds = |family| {
+        daemon.scrape().one(&format!(r#"{family}{{resource="memory_bytes"}}"#)) / f64::from(1 << 30)
+    };
+    assert_eq!(gib_seconds("sched_preempted_resource_seconds_total"), 15.0);
+    assert_eq!(gib_seconds("sched_ended_resource_seconds_total"), 60.0);
 }
 
 pub fn health_metrics_tell_no_data_from_data<R: Rig>() {
@@ -268,6 +291,25 @@ pub fn a_post_that_cannot_be_stored_is_refused_and_can_come_again<P: Posted>() {
         Response::of(request.body(document)).expect(503);
     }
     limit_files(None);
+    rig.preempt(&daemon, 1);
+    expect_victims(&daemon, &[1]);
+}
+
+pub fn a_post_that_is_cut_off_is_refused_and_can_come_again<P: Posted>() {
+    let (rig, daemon) = Poster::<P>::start(Setup::new());
+    let document = P::preemption(1).remove(0);
+    let (length, half) = (document.len(), &document[..document.len() / 2]);
+    for framing in [
+        format!("Content-Length: {length}\r\n\r\n"),
+        format!("Transfer-Encoding: chunked\r\n\r\n{length:x}\r\n"),
+    ] {
+        let mut stream = TcpStream::connect(daemon.address()).unwrap();
+        write!(stream, "POST /api/v1/{} HTTP/1.1\r\nHost: localhost\r\n{framing}{half}", P::SOURCE)
+            .unwrap();
+        stream.shutdown(Shutdown::Write).unwrap();
+        assert_contains(&io::read_to_string(stream).unwrap(), "HTTP/1.1 400");
+    }
+    assert_eq!(daemon.scrape().one(&about(P::SOURCE, "source_dropped_documents_total")), 0.0);
     rig.preempt(&daemon, 1);
     expect_victims(&daemon, &[1]);
 }

@@ -122,9 +122,9 @@ fn with_accounting_there_are_gpus_a_cluster_and_a_qos() {
     assert_eq!(scrape.one(r#"sched_preempted_resource_seconds_total{resource="gpu"}"#), 36.0);
     let tiers = [("lab/normal", 2.0)];
     assert_sums(&scrape, "sched_preempted_tasks_total", &["scheduler", "tier"], tiers);
-    // When it was resized, it was posted with its time limit of an hour as `elapsed`.
+    // It had two CPUs for 5 s, and then one for 3 s.
     let resized = r#"sched_ended_resource_seconds_total{job_name="shrink",resource="cpu"}"#;
-    assert_eq!(scrape.one(resized), 8.0);
+    assert_eq!(scrape.one(resized), 13.0);
 }
 
 #[test]
@@ -150,6 +150,8 @@ fn amounts_are_read_in_every_form() {
         ("both", "cpu=1,gres/gpu:a100=2,gres/gpu=3"),
         ("tera", "mem=1.50T,license/x=2"),
         ("bare", "mem=100"),
+        ("shared", "gres/shard=4,gres/shard:a100=4,gres/mps:t4=50,billing=2,node=1"),
+        ("odd", "cpu=2,mem=lots"),
     ];
     let scrape = scrape_after((1..).zip(lists).map(|(jobid, (name, list))| {
         run(json!({"jobid": jobid, "job_name": name, "tres_alloc": list, "elapsed": 1}))
@@ -165,8 +167,37 @@ fn amounts_are_read_in_every_form() {
             ("both/gpu", 3.0),
             ("tera/memory_bytes", 1.5 * MIB * MIB),
             ("bare/memory_bytes", 100.0 * MIB),
+            ("shared/shard", 4.0),
+            ("shared/mps", 50.0),
         ],
     );
+    assert_sums(&scrape, "sched_preempted_uncosted_tasks_total", &["job_name"], [("odd", 1.0)]);
+}
+
+#[test]
+fn a_victim_that_was_resized_loses_what_it_held_at_each_size() {
+    let resizing = |end: &str, tres: &str| {
+        run(
+            json!({"state": "RESIZING", "@start": end, "@end": end, "elapsed": 3600, "tres_alloc": tres}),
+        )
+    };
+    let (first, second) = (
+        resizing("2027-01-02T12:00:15", "cpu=8,gres/gpu=6"),
+        resizing("2027-01-02T12:00:35", "cpu=4"),
+    );
+    let mut daemon = Daemon::start();
+    for post in [
+        &second,
+        &first,
+        &first,
+        &run(json!({"@start": "2027-01-02T12:00:35", "tres_alloc": "cpu=2"})),
+    ] {
+        deliver(&daemon, "slurm", post.as_str());
+        daemon = daemon.crash_and_restart();
+    }
+    let lost = [("cpu", 8.0 * 10.0 + 4.0 * 20.0 + 2.0 * 30.0), ("gpu", 60.0)];
+    assert_sums(&daemon.scrape(), "sched_preempted_resource_seconds_total", &["resource"], lost);
+    assert_eq!(daemon.scrape().one("sched_placement_attempts_total"), 1.0);
 }
 
 #[test]

@@ -64,7 +64,7 @@ impl Watched for Yarn {
 
     fn preempt(&self, number: u32) {
         let seconds = 60 * 1024;
-        self.set(number, json!({"numNonAMContainerPreempted": 1, "preemptedMemorySeconds": seconds, "memorySeconds": seconds}));
+        self.set(number, json!({"numNonAMContainerPreempted": 1, "preemptedResourceMB": 1024, "preemptedMemorySeconds": seconds, "memorySeconds": seconds}));
     }
 
     fn repeat(&self, number: u32) {
@@ -152,6 +152,79 @@ fn a_total_that_falls_is_the_new_baseline_and_one_that_is_withheld_is_not() {
         server.scheduler.set(1, json!({"numNonAMContainerPreempted": workers, "numAMContainerPreempted": masters, "preemptedVcoreSeconds": seconds}));
         let scrape = polled(&server, &daemon);
         assert_eq!((scrape.sum("sched_preempted_tasks_total"), scrape.sum(LOST)), (victims, lost));
+    }
+}
+
+#[test]
+fn seconds_that_vanish_at_a_failover_and_come_back_count_once() {
+    let (server, mut daemon) = Server::<Yarn>::start(Setup::new());
+    for (used, lost) in
+        [(8_640_000, 500), (8_641_500, 500), (0, 0), (4_000_000, 500), (8_646_000, 500)]
+    {
+        let masters = u32::from(lost > 0);
+        server.scheduler.set(1, json!({"vcoreSeconds": used, "preemptedVcoreSeconds": lost, "numAMContainerPreempted": masters}));
+        polled(&server, &daemon);
+        daemon = daemon.crash_and_restart();
+    }
+    let scrape = daemon.scrape();
+    assert_eq!(scrape.sum("sched_ended_resource_seconds_total"), 8_646_000.0);
+    assert_eq!((scrape.sum("sched_preempted_tasks_total"), scrape.sum(LOST)), (1.0, 500.0));
+}
+
+#[test]
+fn a_loss_that_starts_again_from_0_at_a_failover_counts_at_once() {
+    let (server, daemon) = Server::<Yarn>::start(Setup::new());
+    for (workers, lost) in [(4, 1000), (0, 0), (1, 70)] {
+        server
+            .scheduler
+            .set(1, json!({"numNonAMContainerPreempted": workers, "preemptedVcoreSeconds": lost}));
+        polled(&server, &daemon);
+    }
+    let scrape = daemon.scrape();
+    assert_eq!((scrape.sum("sched_preempted_tasks_total"), scrape.sum(LOST)), (5.0, 1070.0));
+}
+
+#[test]
+fn gpus_and_other_resources_are_read_from_the_maps_in_each_of_their_forms() {
+    let (server, daemon) = Server::<Yarn>::start(Setup::new());
+    let maps = [
+        r#""""#,
+        r#"{"entry":{"key":"vcores","value":"1000"},"entry":{"key":"yarn.io/gpu","value":"2000"}}"#,
+        r#"{"entry":[{"key":"yarn.io/gpu","value":4000},{"key":"yarn.io/fpga","value":"5"}]}"#,
+        r#"{"memory-mb":1,"yarn.io/gpu":8000,"acme.example/tpu":3}"#,
+    ];
+    for map in maps {
+        let totals = format!(
+            r#""preemptedVcoreSeconds":1000,"preemptedResourceSecondsMap":{map},"resourceSecondsMap":{map}"#
+        );
+        canned(
+            &server,
+            &daemon,
+            format!(r#"{{"apps":{{"app":[{{"id":"a","state":"RUNNING",{totals}}}]}}}}"#),
+        );
+    }
+    let (scrape, others) =
+        (daemon.scrape(), [("gpu", 8000.0), ("fpga", 5.0), ("acme.example/tpu", 3.0)]);
+    assert_sums(&scrape, LOST, &["resource"], others.into_iter().chain([("cpu", 1000.0)]));
+    assert_sums(&scrape, "sched_ended_resource_seconds_total", &["resource"], others);
+}
+
+#[test]
+fn the_api_is_found_behind_knox_and_wherever_the_url_says_that_it_is() {
+    let knox = "/gateway/default/resourcemanager";
+    for (given, root) in [
+        (knox.to_owned(), knox),
+        (format!("{knox}/v1/cluster/apps"), knox),
+        ("/rm/v1/cluster/".to_owned(), "/rm"),
+        ("/resourcemanager".to_owned(), "/resourcemanager/ws"),
+        ("/ws/v1/cluster/apps".to_owned(), "/ws"),
+        ("/ws".to_owned(), "/ws"),
+    ] {
+        let mut mock = Mock::plain();
+        mock.serve(|_, reply| reply.send(200, r#"{"apps":null}"#));
+        let daemon = Setup::new().flag("--source.yarn", format!("{}{given}", mock.url)).start();
+        wait_for_some(&daemon, "yarn", "source_up");
+        assert_eq!(mock.requests()[0].path, format!("{root}/v1/cluster/apps"), "{given}");
     }
 }
 

@@ -31,7 +31,7 @@ fn finished(name: &str, resources: Value) -> Value {
 }
 
 #[test]
-fn an_allocation_holds_its_largest_phase_and_all_its_cores_and_gpus() {
+fn an_allocation_holds_its_largest_phase_and_all_its_cores_and_devices() {
     let task = |mhz, mib| json!({"Cpu": {"CpuShares": mhz}, "Memory": {"MemoryMB": mib}});
     let hook = |hook, sidecar| json!({"Hook": hook, "Sidecar": sidecar});
     let lifecycles = json!({
@@ -66,6 +66,7 @@ fn an_allocation_holds_its_largest_phase_and_all_its_cores_and_gpus() {
             ("c/cpu_mhz", 2500.0),
             ("c/disk_bytes", 300.0 * MIB),
             ("c/gpu", 3.0),
+            ("c/fpga", 1.0),
         ],
     );
 }
@@ -156,4 +157,28 @@ fn reasons_are_reduced_to_words_and_coalesced_failures_are_one_search() {
     assert_sums(&scrape, "sched_vetoed_offers_total", &["group"], groups);
     assert_eq!(scrape.one(r#"sched_placement_attempts_total{outcome="unassigned"}"#), 2.0);
     assert_eq!(scrape.sum("sched_offers_evaluated_total"), 30.0);
+}
+
+#[test]
+fn a_quota_that_stops_a_search_is_its_reason() {
+    let search =
+        json!({"NodesEvaluated": 0, "QuotaExhausted": ["cpu exhausted (500 needed > 400 limit)"]});
+    let evaluation = json!({"ID": "e", "Namespace": "lab", "JobID": "api", "Status": "complete"});
+    let failures = json!({"FailedTGAllocs": {"web": search}});
+    let scrape =
+        scrape_after(|_| vec![event("Evaluation", "EvaluationUpdated", evaluation, failures)]);
+    let reasons = [("limit_not_satisfied/quota", 1.0)];
+    assert_sums(&scrape, "sched_veto_reasons_total", &["kind", "reason"], reasons);
+}
+
+#[test]
+fn a_victim_with_no_time_of_creation_or_no_resources_is_uncosted() {
+    let scrape = scrape_after(|index| {
+        let mut events = plan(index, "lab", &[("lab", "undated"), ("lab", "unsized")]);
+        events[0]["Payload"]["Allocation"]["CreateTime"] = 0.into();
+        events[1]["Payload"]["Allocation"]["AllocatedResources"] = Value::Null;
+        events
+    });
+    let victims = [("undated", 1.0), ("unsized", 1.0)];
+    assert_sums(&scrape, "sched_preempted_uncosted_tasks_total", &["job_name"], victims);
 }
