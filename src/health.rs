@@ -155,6 +155,11 @@ impl SourceHealth {
         update(&mut self.status.lock())
     }
 
+    /// False for one that posts to us.
+    pub fn is_up(&self) -> bool {
+        self.update(|status| status.is_up == Some(true))
+    }
+
     /// Call it once the scheduler has really answered.
     pub fn reading(&self) {
         if self.update(|status| status.is_up.replace(true)) != Some(true) {

@@ -23,6 +23,12 @@ pub fn split(key: &[u8]) -> impl Iterator<Item = &[u8]> {
     key.split(|byte| *byte == SEPARATOR)
 }
 
+/// Whether these bytes are the key of so many names.
+pub fn is_of(key: &[u8], names: usize) -> bool {
+    let has_length = if names == 0 { key.is_empty() } else { split(key).count() == names };
+    has_length && split(key).all(|name| str::from_utf8(name).is_ok())
+}
+
 /// One name of a key, which was text when it went in.
 pub fn text(name: &[u8]) -> &str {
     str::from_utf8(name).unwrap_or_default()

@@ -11,6 +11,7 @@ use prometheus::{
 };
 
 use crate::health::{Health, SourceStatus};
+use crate::metrics::Format;
 use crate::state::{DedupScope, State};
 use crate::time::Now;
 
@@ -147,7 +148,7 @@ impl Telemetry {
 
     pub fn copy_state(&self, state: &State, now: Now) {
         let table = &state.table;
-        self.series.set(table.lines() as i64);
+        self.series.set((table.lines() + state.pending.lines()) as i64);
         self.series_limit.set(table.limits().max_series as i64);
         self.held_series.set(table.held_lines() as i64);
         self.overflow_series.set(table.overflow_lines() as i64);
@@ -159,7 +160,7 @@ impl Telemetry {
         }
     }
 
-    pub fn render(&self, health: &Health) -> String {
+    pub fn write(&self, health: &Health, format: Format, out: &mut Vec<u8>) {
         let rendering = self.rendering.lock();
         self.store_up.set(health.store.is_ok().into());
         self.history_up.set(health.history_failure().is_none().into());
@@ -167,7 +168,14 @@ impl Telemetry {
         health.sources().iter().for_each(|source| self.copy_source(&source.status()));
         let families = self.registry.gather();
         drop(rendering);
-        TextEncoder::new().encode_to_string(&families).unwrap_or_default()
+        for family in families.chunks(1) {
+            let kind = format!("{:?}", family[0].get_field_type()).to_lowercase();
+            format.write_header(out, family[0].name(), &kind, family[0].help());
+            // The crate writes only one format, whose samples are the same in both.
+            let text = TextEncoder::new().encode_to_string(family).unwrap_or_default();
+            let samples = text.split_inclusive('\n').filter(|line| !line.starts_with('#'));
+            samples.for_each(|line| out.extend_from_slice(line.as_bytes()));
+        }
     }
 
     fn copy_source(&self, source: &SourceStatus) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::{HeaderMap, HeaderValue, Method, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use axum::response::{IntoResponse, Response};
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -13,7 +13,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::App;
 use super::access::MayRead;
-use crate::metrics::Scrape;
+use crate::metrics::{Format, Scrape};
 
 /// So many scrapes at once get buffers and a compressor, up to 500 kB each. Any more are sent plain
 /// and in tiny pieces, so that scrapers which stop reading neither fill memory nor shut others out.
@@ -34,10 +34,11 @@ pub(super) async fn get(
         start_holds(&app).await;
     }
     let buffers = app.scrape_buffers.clone().try_acquire_owned().ok();
-    let is_gzipped = buffers.is_some() && accepts_gzip(&headers);
+    let is_gzipped = buffers.is_some() && weight(&headers, header::ACCEPT_ENCODING, "gzip") > 0.0;
+    let format = preferred_format(&headers);
     let mut response = [
-        (header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8"),
-        (header::VARY, "accept-encoding"),
+        (header::CONTENT_TYPE, format.content_type()),
+        (header::VARY, "accept, accept-encoding"),
         (header::CACHE_CONTROL, "no-store"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ]
@@ -46,7 +47,8 @@ pub(super) async fn get(
         response.headers_mut().insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
     }
     let pieces = Pieces {
-        scrape: begin(&app, is_scraper),
+        scrape: begin(&app, format, is_scraper),
+        format,
         gzip: is_gzipped.then(|| GzEncoder::new(Vec::new(), Compression::fast())),
         buffers,
         app,
@@ -78,13 +80,13 @@ async fn start_holds(app: &App) {
     }
 }
 
-fn begin(app: &App, is_scraper: bool) -> Scrape {
+fn begin(app: &App, format: Format, is_scraper: bool) -> Scrape {
     let telemetry = &app.readers.telemetry;
     telemetry.history_lag.set(app.readers.history.lag().as_secs() as i64);
     let state = app.readers.state.read();
     telemetry.copy_state(&state, app.readers.clock.now());
     telemetry.request_bytes.set(app.budget.used() as i64);
-    Scrape::new(&state.table, is_scraper)
+    Scrape::new(&state.table, format, is_scraper)
 }
 
 /// Prometheus and vmagent send their timeout. Telegraf does not, and is known by its name.
@@ -96,6 +98,7 @@ fn is_from_scraper(headers: &HeaderMap) -> bool {
 struct Pieces {
     app: App,
     scrape: Scrape,
+    format: Format,
     gzip: Option<GzEncoder<Vec<u8>>>,
     buffers: Option<OwnedSemaphorePermit>,
 }
@@ -106,9 +109,12 @@ impl Pieces {
         let size = if self.buffers.is_some() { PIECE_BYTES } else { TINY_PIECE_BYTES };
         let mut text = Vec::with_capacity(size + size / 16 + 256);
         let readers = &self.app.readers;
-        let has_more = self.scrape.write(&readers.state.read().table, &mut text, size);
+        let state = readers.state.read();
+        let has_more = self.scrape.write(&state.table, &state.pending, &mut text, size);
+        drop(state);
         if !has_more {
-            text.extend_from_slice(readers.telemetry.render(&readers.health).as_bytes());
+            readers.telemetry.write(&readers.health, self.format, &mut text);
+            self.format.write_end(&mut text);
         }
         let Some(gzip) = &mut self.gzip else { return Ok((text, has_more)) };
         gzip.write_all(&text)?;
@@ -119,12 +125,22 @@ impl Pieces {
     }
 }
 
-fn accepts_gzip(headers: &HeaderMap) -> bool {
-    let offers =
-        headers.get_all(header::ACCEPT_ENCODING).iter().filter_map(|value| value.to_str().ok());
-    offers.flat_map(|list| list.split(',')).any(|offer| {
-        let (name, weight) = offer.split_once(';').unwrap_or((offer, ""));
-        let weight = weight.trim().strip_prefix("q=").and_then(|weight| weight.parse::<f32>().ok());
-        name.trim().eq_ignore_ascii_case("gzip") && weight != Some(0.0)
-    })
+/// OpenMetrics only for a client that names it, and likes it no less than plain text.
+fn preferred_format(headers: &HeaderMap) -> Format {
+    let open_metrics = weight(headers, header::ACCEPT, "application/openmetrics-text");
+    match open_metrics > 0.0 && open_metrics >= weight(headers, header::ACCEPT, "text/plain") {
+        true => Format::OpenMetrics,
+        false => Format::Prometheus,
+    }
+}
+
+/// The highest `q` that a header of offers gives this one, or 0 if it does not list it.
+fn weight(headers: &HeaderMap, header: HeaderName, wanted: &str) -> f32 {
+    let lists = headers.get_all(header).into_iter().filter_map(|value| value.to_str().ok());
+    let weights = lists.flat_map(|list| list.split(',')).filter_map(|offer| {
+        let mut parts = offer.split(';').map(str::trim);
+        parts.next().filter(|name| name.eq_ignore_ascii_case(wanted))?;
+        Some(parts.find_map(|part| part.strip_prefix("q=")?.parse().ok()).unwrap_or(1.0))
+    });
+    weights.fold(0.0, f32::max)
 }

@@ -32,7 +32,7 @@ impl Committer {
         if filed > self.state.read().outbox.filed() {
             let mut removals = Changes::default();
             removals.push(OutboxChange::Filed(filed));
-            self.journal.remove(&removals, now);
+            self.journal.apply_unstored(&removals, now);
             if !self.is_backlog_full() && self.readers.health.backlog.recover() {
                 tracing::info!("the history has caught up; events are taken again");
             }

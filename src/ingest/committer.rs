@@ -10,7 +10,7 @@ use super::maintenance::Schedule;
 use super::preemption_log::PreemptionLog;
 use super::{NotCounted, Readers, Receipt, Submission};
 use crate::event::batch::{Batch, PackedEvent};
-use crate::history::Facts;
+use crate::history::{DecisionId, Facts};
 use crate::metrics::{self, TableChange};
 use crate::state::{
     Changes, DedupScope, Latest, LatestChange, LockedTable, Lookup, OutboxChange, Preemption,
@@ -121,8 +121,16 @@ impl Committer {
             preemptions.extend(
                 new.iter().filter(|event| Preemption::is_in(event)).map(|event| (batch, *event)),
             );
-            receipt.overflowed += metrics::count(LockedTable(state), batch, &new, now) as u64;
-            new.iter().for_each(|event| _ = facts.push(batch, event, now.date(event.time)));
+            let number = state.outbox.last_number() + 1;
+            let add_fact = |event: &PackedEvent| {
+                let time = now.date(event.time);
+                let position = facts.push(batch, event, time)?;
+                event.is_preemption().then(|| DecisionId::new(time, number, position))
+            };
+            receipt.overflowed +=
+                state.pending.stage(submission.source.name(), batch, &new, now) as u64;
+            receipt.overflowed +=
+                metrics::count(LockedTable(state), batch, &new, now, add_fact) as u64;
         }
         Ok(receipt)
     }

@@ -88,12 +88,12 @@ impl Journal {
         })
     }
 
-    /// Applies changes that only take things away, without waiting for the disk to have room for
-    /// them. They are stored with the next frame.
-    pub fn remove(&mut self, removals: &Changes, now: Now) {
-        if !removals.is_empty() {
-            self.state.write().apply(&removals.0, now).expect(OWN_CHANGES_APPLY);
-            self.store.carry(removals);
+    /// Applies changes at once, so that they can free room on a full disk, and stores them with the
+    /// next frame. They must be ones that a crash may undo without harm, such as an expiry.
+    pub fn apply_unstored(&mut self, changes: &Changes, now: Now) {
+        if !changes.is_empty() {
+            self.state.write().apply(&changes.0, now).expect(OWN_CHANGES_APPLY);
+            self.store.carry(changes);
             self.compacted_bytes = None;
         }
     }

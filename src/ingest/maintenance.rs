@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Committer;
 use crate::history::Facts;
-use crate::metrics::TableChange;
+use crate::metrics::{Scope, TableChange};
 use crate::state::{Changes, OutboxChange, SourceChange, SourceTimes};
 use crate::time::{Now, Time};
 
@@ -18,13 +18,14 @@ const SOURCE_STATE_KEPT: Duration = Duration::from_hours(7 * 24);
 /// Where maintenance goes on.
 pub(super) struct Schedule {
     next_row: usize,
+    last_level: Option<u64>,
     next_heartbeat: Time,
 }
 
 impl Schedule {
     /// The first heartbeat waits, so that the sources have started by then.
     pub fn new(now: Now) -> Schedule {
-        Schedule { next_row: 0, next_heartbeat: now.steady.plus(HEARTBEAT) }
+        Schedule { next_row: 0, last_level: None, next_heartbeat: now.steady.plus(HEARTBEAT) }
     }
 }
 
@@ -32,7 +33,7 @@ impl Committer {
     /// Returns whether there is more to do soon.
     pub(super) fn maintain(&mut self, now: Now) -> bool {
         self.state.write().dedup.expire(now);
-        let has_expired = self.expire_series(now);
+        let has_expired = self.expire_levels(now) | self.expire_series(now);
         self.drop_filed_facts(now);
         self.journal.try_to_recover(now);
 
@@ -62,12 +63,39 @@ impl Committer {
         has_expired || is_written && self.journal.store.is_checkpointing()
     }
 
+    /// Looks at the next levels of what waits, and returns whether any left. A watched source that
+    /// is being read keeps its levels, even if it has nothing new to say.
+    fn expire_levels(&mut self, now: Now) -> bool {
+        let mut heard = Changes::default();
+        let mut state = self.state.write();
+        for source in self.readers.health.sources().iter().filter(|source| source.is_up()) {
+            state.pending.stage_heard(source.name(), now, |_| true);
+        }
+        state.pending.staged(now).for_each(|change| heard.push(change));
+        state.pending.clear_staged();
+        drop(state);
+        self.journal.apply_unstored(&heard, now);
+
+        let mut removals = Changes::default();
+        let expired = self.state.write().pending.expired(&mut self.schedule.last_level, now.steady);
+        expired.into_iter().for_each(|change| removals.push(change));
+        self.journal.apply_unstored(&removals, now);
+        !removals.is_empty()
+    }
+
     /// Looks at the next rows, and returns whether any series left.
     fn expire_series(&mut self, now: Now) -> bool {
         let (state, mut idle) = (self.state.read(), Vec::new());
         let (start, lines) = (std::mem::take(&mut self.schedule.next_row), state.table.lines());
         for (looked_at, (row, next)) in (1..=ROWS_AT_A_TIME).zip(state.table.rows_from(start)) {
+            let before = idle.len();
             state.table.idle_series(row, now.steady, &mut idle);
+            if idle.len() > before
+                && row.scope() == Scope::Job
+                && state.pending.is_waiting(row.key())
+            {
+                idle.truncate(before);
+            }
             if looked_at == ROWS_AT_A_TIME || idle.len() >= 4 * ROWS_AT_A_TIME {
                 self.schedule.next_row = next;
                 break;
@@ -79,7 +107,7 @@ impl Committer {
         }
         let mut removals = Changes::default();
         removals.push(TableChange::Expired(idle));
-        self.journal.remove(&removals, now);
+        self.journal.apply_unstored(&removals, now);
         let expired = lines - self.state.read().table.lines();
         self.readers.telemetry.expired_series.inc_by(expired as u64);
         true

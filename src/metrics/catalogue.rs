@@ -153,6 +153,10 @@ impl Spec {
         !self.buckets.is_empty()
     }
 
+    pub(super) fn is_about_preemption(&self) -> bool {
+        self.name.starts_with("sched_preempt")
+    }
+
     /// The `TYPE` of the exposition.
     pub fn kind(&self) -> &'static str {
         if self.is_histogram() { "histogram" } else { "counter" }

@@ -79,6 +79,8 @@ pub(super) struct Column {
     pub bounds: Vec<f64>,
     pub series: Vec<Series>,
     pub activity: Vec<Activity>,
+    /// By slot, as OpenMetrics writes them; empty or absent where there is none. They are not stored.
+    pub exemplars: Vec<Box<[u8]>>,
     /// A counter has one cell. A histogram has one for each bucket (not cumulative), then its sum.
     values: Vec<f64>,
     vacant: Vec<u32>,
@@ -135,6 +137,7 @@ impl Column {
 
     pub fn take(&mut self, slot: usize) -> Series {
         self.cells_mut(slot).fill(0.0);
+        self.exemplars.get_mut(slot).map(std::mem::take);
         self.vacant.push(slot as u32);
         std::mem::replace(&mut self.series[slot], Series::VACANT)
     }

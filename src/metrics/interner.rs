@@ -65,9 +65,8 @@ impl<T: Default> Interner<T> {
     ) -> u32 {
         let mut bytes = Vec::with_capacity(2 * key.len() + 64);
         bytes.extend_from_slice(key);
-        labels.for_each(|(label, value)| {
-            super::exposition::write_label(&mut bytes, label.name(), value)
-        });
+        labels
+            .for_each(|(label, value)| super::encode::write_label(&mut bytes, label.name(), value));
         let number = self.vacant.pop().unwrap_or_else(|| {
             self.slots.push(Interned::default());
             self.slots.len() as u32 - 1

@@ -71,11 +71,6 @@ fn ensure(holds: bool, otherwise: &'static str) -> Result<(), BadChange> {
     if holds { Ok(()) } else { Err(BadChange::Damaged(otherwise)) }
 }
 
-fn is_key_of(key: &[u8], labels: usize) -> bool {
-    let has_length = if labels == 0 { key.is_empty() } else { key::split(key).count() == labels };
-    has_length && key::split(key).all(|name| str::from_utf8(name).is_ok())
-}
-
 fn is_amount(value: f64) -> bool {
     (0.0..1e100).contains(&value)
 }
@@ -170,6 +165,7 @@ impl Table {
             TableChange::Additions(additions) => {
                 let (wall, steady) = (now.wall.seconds(), now.steady.seconds());
                 packed::unpack_additions(additions, wall, |one| self.add(one, wall, steady))?;
+                self.publish_exemplars();
             }
             TableChange::Statuses(mut statuses) => {
                 while !statuses.is_empty() {
@@ -251,8 +247,8 @@ impl Table {
         };
         let suffix = SeriesSuffix { family, enums: [first, second], key: saved.suffix_key };
         let enums = spec.labels.iter().filter(|label| label.is_enum()).count();
-        let has_labels = is_key_of(row_key, spec.scope.labels().len())
-            && is_key_of(suffix.key, spec.labels.len() - enums)
+        let has_labels = key::is_of(row_key, spec.scope.labels().len())
+            && key::is_of(suffix.key, spec.labels.len() - enums)
             && (0..2).all(|at| (at < enums) == (suffix.enums[at] != EnumLabel::Unused));
         ensure(has_labels, "a series has the wrong labels")?;
 

@@ -11,6 +11,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::column::{Column, Series};
+use super::exemplars::ExemplarBudget;
 use super::interner::Interner;
 use super::label::EnumLabel;
 use super::quota::{self, Quota, SeriesCost};
@@ -35,6 +36,7 @@ pub struct Table {
     pub(super) suffixes: Interner<SuffixUse>,
     pub(super) columns: Vec<Column>,
     pub(super) staged: Staged,
+    pub(super) exemplar_budget: ExemplarBudget,
     pub holds: Holds,
     pub(super) next_serial: u64,
     /// Series from this serial on are not stored yet, and readers skip them.
@@ -88,6 +90,7 @@ impl Table {
             suffixes: Interner::default(),
             columns: Family::ALL.iter().map(|family| Column::new(family.spec().buckets)).collect(),
             staged: Staged::default(),
+            exemplar_budget: ExemplarBudget::default(),
             holds: Holds::new(limits.hold),
             next_serial: 0,
             published_below: 0,
@@ -163,7 +166,7 @@ impl Table {
             lines: self.column(family).lines(),
             name_bytes: row_key.len() + suffix_key.len(),
             tenant: self.hasher.hash_one(key::split(row_key).nth(1)),
-            is_preemption: spec.name.starts_with("sched_preempt") || spec.scope == Scope::Pair,
+            is_preemption: spec.is_about_preemption() || spec.scope == Scope::Pair,
         }
     }
 

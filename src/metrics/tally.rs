@@ -3,10 +3,12 @@
 
 use std::ops::DerefMut;
 
+use super::encode;
 use super::label::EnumLabel;
 use super::table::{RowSeries, suffix_hash};
 use super::{Attempt, AttemptOutcome, Family, JobStatus, Label, Scope, SeriesId, Table};
 use crate::event::batch::{Batch, PackedEvent};
+use crate::history::DecisionId;
 use crate::key;
 use crate::time::{Now, Time};
 
@@ -60,6 +62,7 @@ pub(super) struct Staged {
     pub additions: Vec<StagedAddition>,
     pub deltas: Vec<f64>,
     pub born: Vec<SeriesId>,
+    pub exemplars: Vec<(SeriesId, Box<[u8]>)>,
     /// By the number of the job's row.
     pub statuses: Vec<(u32, JobStatus)>,
 }
@@ -122,6 +125,8 @@ pub(super) struct Tally<L> {
     pub now: Now,
     /// When the event being counted happened.
     time: Time,
+    /// The event being counted, if it is to be the exemplar of its preemption counters.
+    exemplar: Option<DecisionId>,
     queue: Vec<Addition>,
     /// The position of the event being counted.
     pub event: usize,
@@ -139,6 +144,9 @@ impl<L: Locked> Tally<L> {
     /// Adds to a counter. Returns false only for a pair that there is no room for.
     #[inline(always)]
     pub fn add(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>, amount: f64) -> bool {
+        if let Some(preemption) = self.exemplar {
+            return self.add_with_exemplar(row, suffix, amount, preemption);
+        }
         let Some(place) = self.known(row, suffix) else {
             return self.add_to_new(row, suffix, amount);
         };
@@ -210,6 +218,31 @@ impl<L: Locked> Tally<L> {
     }
 
     #[cold]
+    fn add_with_exemplar(
+        &mut self,
+        row: &mut RowRef<'_>,
+        suffix: SeriesSuffix<'_>,
+        amount: f64,
+        preemption: DecisionId,
+    ) -> bool {
+        // The rest of an event that uses up the budget is counted the fast way.
+        self.exemplar.take_if(|_| !self.table.exemplar_budget.has_some(self.now));
+        let Some(place) = self.place_new(row, suffix) else { return false };
+        let cells = self.table.staged_cells(place, 1, self.time.seconds());
+        cells.into_iter().for_each(|cells| cells[0] += amount);
+        if let Some(id) = self.table.row_series(place).map(|series| series.id)
+            && suffix.family.spec().is_about_preemption()
+            && self.table.exemplar_budget.take(self.now)
+        {
+            self.table
+                .staged
+                .exemplars
+                .push((id, encode::exemplar(preemption, amount, self.now.wall)));
+        }
+        true
+    }
+
+    #[cold]
     fn place_new(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>) -> Option<Place> {
         // One event can list enough new names to take seconds.
         self.table.give_way();
@@ -240,16 +273,33 @@ impl<L: Locked> Tally<L> {
 }
 
 /// Adds events to the staged changes. Returns how many went to `(other)`, in whole or in part.
-pub fn count(table: impl Locked, batch: &Batch, events: &[&PackedEvent], now: Now) -> usize {
+/// `preemption_id` is asked about each event in turn, and gives the id that a preemption will have
+/// in the history.
+pub fn count(
+    table: impl Locked,
+    batch: &Batch,
+    events: &[&PackedEvent],
+    now: Now,
+    mut preemption_id: impl FnMut(&PackedEvent) -> Option<DecisionId>,
+) -> usize {
     let (queue, folded) =
         (Vec::with_capacity(QUEUED.min(4 * events.len())), vec![false; events.len()]);
-    let mut tally =
-        Tally { table, now, time: now.wall, queue, event: 0, folded, scratch: Vec::new() };
+    let mut tally = Tally {
+        table,
+        now,
+        time: now.wall,
+        exemplar: None,
+        queue,
+        event: 0,
+        folded,
+        scratch: Vec::new(),
+    };
     // The jobs are looked up in a loop of their own, for the same reason as the queue.
     let job_of = |event: &&PackedEvent| tally.row(Scope::Job, batch.names(event).job_key);
     let jobs: Vec<RowRef<'_>> = events.iter().map(job_of).collect();
     for (position, (event, mut job)) in events.iter().zip(jobs).enumerate() {
         (tally.event, tally.time) = (position, now.date(event.time));
+        tally.exemplar = preemption_id(event).filter(|_| tally.table.exemplar_budget.has_some(now));
         tally.count(batch, event, &mut job);
     }
     tally.flush();
@@ -289,5 +339,6 @@ impl Table {
         self.staged.additions.clear();
         self.staged.deltas.clear();
         self.staged.statuses.clear();
+        self.staged.exemplars.clear();
     }
 }

@@ -8,6 +8,7 @@ mod component;
 mod dedup;
 mod latest;
 mod outbox;
+mod pending;
 mod reader;
 mod series;
 mod sources;
@@ -19,7 +20,7 @@ pub use outbox::{Outbox, OutboxChange};
 pub use reader::{LockedTable, Reader};
 pub use sources::{SourceChange, SourceStates, SourceTimes};
 
-use crate::metrics::{Table, TableChange};
+use crate::metrics::{PendingChange, PendingLevels, Table, TableChange};
 
 // The journal numbers components by their place here, so add new ones at the end.
 component::list! {
@@ -27,5 +28,6 @@ component::list! {
     dedup: DedupSets, DedupChange;
     sources: SourceStates, SourceChange;
     outbox: Outbox, OutboxChange;
+    pending: PendingLevels, PendingChange;
     latest: Latest, LatestChange;
 }

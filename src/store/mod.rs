@@ -106,8 +106,7 @@ impl Store {
         self.folder.journal_bytes()
     }
 
-    /// Takes changes that were applied before they are stored, so that they can free room on a
-    /// full disk. They must be ones that a crash may undo without harm, such as an expiry.
+    /// Takes changes that were applied before they are stored, for the front of the next frame.
     pub fn carry(&mut self, changes: &Changes) {
         self.carried.append(changes);
     }

@@ -2,7 +2,7 @@
 
 use enumset::EnumSet;
 use sched_exporter::event::{Field, Schema, Type};
-use sched_exporter::metrics::Family;
+use sched_exporter::metrics::{Family, GAUGES, Scope};
 use sched_exporter::telemetry::Telemetry;
 use strum::VariantArray;
 
@@ -66,6 +66,11 @@ fn the_metric_reference_is_current() {
         &["Metric", "Labels", "Meaning"],
         specs(false).map(row),
     );
+    let gauges = GAUGES.iter().map(|gauge| {
+        let labels = code_list(Scope::Job.labels().iter().map(|label| label.name()));
+        vec![format!("`{}`", gauge.name), labels, gauge.help.to_owned()]
+    });
+    let page = with_table(&page, "Gauges", &["Metric", "Labels", "Meaning"], gauges);
     let histograms = specs(true).map(|spec| [row(spec), vec![bounds(spec.buckets)]].concat());
     let page = with_table(
         &page,

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use sched_exporter::config::Config;
-use sched_exporter::metrics::Scrape as Exposition;
+use sched_exporter::metrics::{Format, Scrape as Exposition};
 use sched_exporter::state::State;
 use sched_exporter::store::Store;
 use sched_exporter::time::Now;
@@ -127,10 +127,15 @@ fn no_store_panics_recovery_or_spoils_a_scrape() {
             continue;
         }
         let (table, mut text) = (&state.table, Vec::new());
-        Exposition::new(table, false).write(table, &mut text, usize::MAX);
+        Exposition::new(table, Format::Prometheus, false).write(
+            table,
+            &state.pending,
+            &mut text,
+            usize::MAX,
+        );
         assert_eq!(
             Scrape::parse(str::from_utf8(&text).unwrap()).samples.len(),
-            table.lines(),
+            table.lines() + state.pending.lines(),
             "seed {seed}"
         );
         opened += 1;

@@ -76,6 +76,16 @@ pub struct PackedEvent {
     pub payload: Payload,
 }
 
+impl PackedEvent {
+    #[inline]
+    pub fn is_preemption(&self) -> bool {
+        matches!(
+            self.payload,
+            Payload::Preemption { .. } | Payload::TotalsDelta { victims: 1.., .. }
+        )
+    }
+}
+
 #[derive(Debug)]
 pub enum Payload {
     Preemption {

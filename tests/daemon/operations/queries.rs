@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use regex::Regex;
-use sched_exporter::metrics::Family;
+use sched_exporter::metrics::{Family, GAUGES, Scope};
 use sched_exporter::telemetry::Telemetry;
 
 use super::{dashboard, events_of_every_metric, exporter, prometheus, read, values, wait_for_data};
@@ -39,6 +39,13 @@ fn exposed() -> BTreeMap<String, BTreeSet<String>> {
     for spec in Family::exposed().map(Family::spec) {
         let labels = spec.all_labels().map(|label| label.name().into());
         add(spec.name, spec.is_histogram(), labels.collect());
+    }
+    for gauge in &GAUGES {
+        add(
+            gauge.name,
+            false,
+            Scope::Job.labels().iter().map(|label| label.name().into()).collect(),
+        );
     }
     for (family, kind) in Telemetry::new().unwrap().families() {
         let is_histogram = kind == ::prometheus::proto::MetricType::HISTOGRAM;
