@@ -10,6 +10,8 @@ mod maintenance;
 mod open;
 mod preemption_log;
 mod queue;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -1,10 +1,10 @@
 //! A store that cannot write refuses events, goes on serving, and recovers by itself.
 
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use rustix::process::{Resource, Rlimit, Signal, kill_process, prlimit};
+use rustix::process::{Signal, kill_process};
 
+use crate::support::disk::{SmallDisk, Undo, limit_files};
 use crate::support::events::{EXAMPLE, VALIDATIONS, lines, validation, with};
 use crate::support::{Daemon, Process, Setup, assert_contains, wait_until};
 
@@ -47,44 +47,72 @@ fn survives<G>(daemon: Daemon, cause: &str, fail: impl FnOnce(&Daemon) -> G) {
     assert_eq!(daemon.crash_and_restart().scrape().of_schedulers(), after);
 }
 
-struct Undo<F: FnMut()>(F);
-
-impl<F: FnMut()> Drop for Undo<F> {
-    fn drop(&mut self) {
-        self.0();
-    }
-}
-
 #[test]
 fn a_write_that_stops_half_way_counts_nothing() {
     survives(Daemon::start(), "File too large", |daemon| {
-        let (pid, current) =
-            (Some(daemon.pid()), Some(daemon.setup.newest_file().1.len() as u64 + 1000));
-        let usual = prlimit(pid, Resource::Fsize, Rlimit { current, maximum: None }).unwrap();
-        Undo(move || _ = prlimit(pid, Resource::Fsize, usual))
+        limit_files(daemon, daemon.setup.newest_file().1.len() as u64 + 1000)
     });
 }
 
-fn run(program: &str, arguments: &[&str], path: &PathBuf) {
-    assert!(Command::new(program).args(arguments).arg(path).status().unwrap().success());
+#[test]
+fn a_disk_with_room_for_small_writes_and_not_for_a_batch_is_not_ready() {
+    let daemon = Daemon::start();
+    let limit = limit_files(&daemon, daemon.setup.newest_file().1.len() as u64 + 50_000);
+    let batch = lines((0..2000).map(validation));
+    daemon.post(&batch).expect(503);
+    // Each try at recovering that fails is counted.
+    let errors = || daemon.scrape().one("sched_exporter_store_errors_total");
+    wait_until("two tries", || {
+        let has_tried = errors() >= 3.0;
+        assert_contains(&daemon.get("/-/ready").expect(503).text, "the store cannot write");
+        has_tried
+    });
+    drop(limit);
+    wait_until("it to be ready", || daemon.get("/-/ready").status == 200);
+    assert_eq!(daemon.count(&batch), 2000);
+}
+
+#[test]
+fn a_store_whose_folder_is_removed_refuses_events_and_says_why() {
+    let daemon = Daemon::start();
+    daemon.count(validation("j"));
+    std::fs::remove_dir_all(daemon.setup.storage()).unwrap();
+    assert_contains(&daemon.post(validation("j")).expect(503).error(), "was removed");
+    daemon.wait_for_log("journal-0000000001 was removed or replaced while in use");
+    daemon.get("/-/ready").expect(503);
+    assert_eq!(daemon.scrape().one(VALIDATIONS), 1.0);
 }
 
 #[test]
 #[ignore = "needs root, to mount a small file system"]
 fn a_full_disk_counts_nothing_and_can_be_started_on() {
     let setup = Setup::new();
-    let (storage, filler) = (setup.storage(), setup.storage().join("filler"));
-    std::fs::create_dir(&storage).unwrap();
-    run("mount", &["-t", "tmpfs", "-o", "size=1m", "tmpfs"], &storage);
-    let _unmount = Undo(|| run("umount", &["--lazy"], &storage));
-    let fill = || {
-        std::fs::write(&filler, vec![1; 2 << 20]).unwrap_err();
-        Undo(|| std::fs::remove_file(&filler).unwrap())
-    };
-    survives(setup.start(), "No space left on device", |_| fill());
+    let disk = SmallDisk::mount(&setup, "2m");
+    survives(setup.start(), "No space left on device", |_| disk.fill());
 
-    let _full = fill();
+    let _full = disk.fill();
     assert_eq!(setup.start().scrape().sum(VALIDATIONS), 2003.0);
+}
+
+#[test]
+#[ignore = "needs root, to mount a small file system"]
+fn expiry_frees_a_disk_that_filled_during_a_checkpoint() {
+    for is_restarted in [false, true] {
+        let setup = Setup::new().flag("--limits.job-ttl", if is_restarted { "1h" } else { "8s" });
+        // The journal's first file takes just over 4 MiB, so there is no room to write it again.
+        let _disk = SmallDisk::mount(&setup, "6500k");
+        let mut daemon = setup.start();
+        let batch = |round| lines((0..1000).map(|job| validation(format!("{round}-{job:0>200}"))));
+        let refused = (0..100).find(|round| daemon.post(batch(*round)).status == 503).unwrap();
+        assert_eq!(setup.files().len(), 2, "a checkpoint is under way");
+        if is_restarted {
+            daemon = daemon.kill().flag("--limits.job-ttl", "1s").start();
+        }
+        daemon.wait_for_sum(VALIDATIONS, 0.0);
+        wait_until("room", || daemon.post(batch(refused)).status == 200);
+        let daemon = daemon.kill().flag("--limits.job-ttl", "1h").start();
+        assert_eq!(daemon.scrape().sum(VALIDATIONS), 1000.0);
+    }
 }
 
 /// Also shows that a 200 waits for the sync: were it sent sooner, the failure could not stop it.

@@ -25,10 +25,13 @@ fn scrapers_read_zero_and_everyone_else_the_true_values() {
     daemon.count(EXAMPLE);
     for _ in 0..2 {
         let (held, plain) = (daemon.scrape_as_prometheus(), daemon.scrape().of_schedulers());
-        assert_eq!(held.one(HELD), plain.samples.len() as f64);
+        let is_gauge = |name: &str| name.starts_with("sched_pending_");
+        let gauges = plain.samples.keys().filter(|(name, _)| is_gauge(name)).count();
+        assert_eq!(held.one(HELD), (plain.samples.len() - gauges) as f64);
         assert_eq!(plain.one("sched_preemptor_tasks_total"), 2.0);
         let held = held.of_schedulers().samples;
-        assert!(held.keys().eq(plain.samples.keys()) && held.values().all(|value| *value == 0.0));
+        assert!(held.keys().eq(plain.samples.keys()));
+        assert!(held.iter().all(|((name, _), value)| (*value == 0.0) != is_gauge(name)));
     }
 }
 

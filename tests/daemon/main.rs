@@ -2,6 +2,7 @@
 
 mod access;
 mod borg;
+mod clock;
 mod configuration;
 mod counting;
 mod damage;

@@ -1,6 +1,7 @@
 //! What the tests share: the real binary, a reader of scrapes, and a real Prometheus.
 
 mod daemon;
+pub mod disk;
 pub mod events;
 pub mod pki;
 pub mod prometheus;
