@@ -51,7 +51,7 @@ async fn serve(origin: &Origin, config: Config) -> anyhow::Result<()> {
 
     let stopping = CancellationToken::new();
     let mut sources = source::start(&config.source, &ingest, &readers, &stopping)?;
-    let app = App::new(ingest.clone(), readers.clone(), access, config.web.timeout.0);
+    let app = App::new(ingest.clone(), readers.clone(), access, &config);
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
         url = format!("{}://{}", app.access().scheme(), listener.local_addr()?),
@@ -90,6 +90,7 @@ fn reload(origin: &Origin, app: &App) {
     let reloaded = origin.load().and_then(|config| {
         app.replace_access(Access::load(&config)?)?;
         app.ingest.set_rewriter(config.rewriter());
+        app.replace_report_settings(&config);
         Ok(())
     });
     match reloaded.map_err(|error| format!("{error:#}")) {

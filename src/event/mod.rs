@@ -118,22 +118,3 @@ pub struct TotalsDelta<'a> {
     /// Resource-seconds used, the lost ones included.
     pub ended: Resources<'a>,
 }
-
-/// A closed set of words, read in any letter case.
-pub trait Keyword: Copy + PartialEq + 'static {
-    /// A value's first word is its name; later ones are other spellings.
-    const WORDS: &[(&str, Self)];
-
-    fn name(self) -> &'static str {
-        Self::WORDS.iter().find(|(_, value)| *value == self).map_or("", |(word, _)| word)
-    }
-
-    #[inline]
-    fn parse(text: &str) -> Option<Self> {
-        let words = || Self::WORDS.iter();
-        let exact = words().find(|(word, _)| *word == text);
-        exact
-            .or_else(|| words().find(|(word, _)| word.eq_ignore_ascii_case(text)))
-            .map(|found| found.1)
-    }
-}

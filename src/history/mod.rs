@@ -50,4 +50,4 @@ pub use victims::{DecisionId, Victim};
 pub use window::Window;
 pub use writer::Writer;
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;

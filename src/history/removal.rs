@@ -146,7 +146,7 @@ fn refile_without(
     // At most one new pack is written for each old one that has been read, so none is overwritten.
     let mut tasks = 0_u64;
     for number in 0..day.packs {
-        let refile = |pack: &Pack<'_>, _| {
+        let refile = |pack: &Pack<'_>, _| -> Result<()> {
             let goes = |index| {
                 pack.name(Dimension::Scheduler, index) == scheduler
                     && window.contains(pack.time(index))

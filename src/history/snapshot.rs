@@ -118,20 +118,20 @@ impl Snapshot {
 
     /// Visits the packs that have victims in the window, each with the indexes of those victims,
     /// which `visit` may thin out as it likes.
-    pub fn scan(
+    pub fn scan<E: From<Error>>(
         &self,
         window: Window,
-        mut visit: impl FnMut(&Pack<'_>, &mut Vec<usize>) -> Result<()>,
-    ) -> Result<()> {
+        mut visit: impl FnMut(&Pack<'_>, &mut Vec<usize>) -> Result<(), E>,
+    ) -> Result<(), E> {
         self.scan_back(window, |pack, indexes| visit(pack, indexes).map(|()| window.from))
     }
 
     /// The same, from the latest day back. `visit` returns the earliest time that it still wants.
-    pub fn scan_back(
+    pub fn scan_back<E: From<Error>>(
         &self,
         window: Window,
-        mut visit: impl FnMut(&Pack<'_>, &mut Vec<usize>) -> Result<Time>,
-    ) -> Result<()> {
+        mut visit: impl FnMut(&Pack<'_>, &mut Vec<usize>) -> Result<Time, E>,
+    ) -> Result<(), E> {
         let (mut window, mut indexes) = (window.within(self.retained), Vec::new());
         for day in self.days_in(window).rev() {
             for number in (0..day.packs).rev() {
@@ -140,7 +140,7 @@ impl Snapshot {
                 if !day.overlaps(wanted) {
                     break;
                 }
-                let visit = |pack: &Pack<'_>, times| {
+                let visit = |pack: &Pack<'_>, times| -> Result<(), E> {
                     indexes.clear();
                     indexes.extend(0..pack.victims());
                     if !wanted.covers(times) {
@@ -165,7 +165,7 @@ impl Snapshot {
                 day.add_sums_to(&self.database, &mut ledger)?;
                 continue;
             }
-            self.scan(window.within(Window::of_day(day.number)), |pack, indexes| {
+            self.scan(window.within(Window::of_day(day.number)), |pack, indexes| -> Result<()> {
                 ledger.add_victims(pack, indexes.iter().copied());
                 Ok(())
             })?;

@@ -58,7 +58,7 @@ fn totals(folder: &Path, window: Window) -> Result<(u64, f64, f64)> {
     snapshot.tenant_sums(window)?.iter().for_each(|(_, more)| sums.add(more));
     let work = gpu.map(|gpu| *sums.of(gpu)).unwrap_or_default();
     let mut listed = (0, 0.0);
-    snapshot.scan(window, |pack, indexes| {
+    snapshot.scan(window, |pack, indexes| -> Result<()> {
         for index in indexes {
             let victim = snapshot.victim(pack.number(*index))?;
             let job = snapshot.name(victim.name(Dimension::Job))?;

@@ -45,7 +45,7 @@ impl fmt::Display for DecisionId {
 impl FromStr for DecisionId {
     type Err = ();
 
-    fn from_str(text: &str) -> std::result::Result<DecisionId, ()> {
+    fn from_str(text: &str) -> Result<DecisionId, ()> {
         let (time, tag) = text.split_once('_').ok_or(())?;
         Ok(DecisionId { time: Time(time.parse().map_err(drop)?), tag: tag.parse().map_err(drop)? })
     }

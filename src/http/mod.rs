@@ -30,8 +30,10 @@ pub use events::Reply;
 use refusal::{Reason, Refusal};
 pub use server::{listen, serve};
 
+use crate::config::Config;
 use crate::health::SourceHealth;
 use crate::ingest::{Budget, Ingest, Readers};
+use crate::report;
 
 const ROUTES: &str =
     "POST /api/v1/events, GET /metrics, GET / or a route of GET /api/v1/openapi.json";
@@ -70,6 +72,7 @@ pub struct AppState {
     pub ingest: Ingest,
     pub readers: Readers,
     access: RwLock<Arc<Access>>,
+    report_settings: RwLock<Arc<report::Settings>>,
     /// How long a connection may stay idle, or a sender or a reader may stall.
     timeout: Duration,
     budget: Budget,
@@ -89,7 +92,7 @@ impl std::ops::Deref for App {
 }
 
 impl App {
-    pub fn new(ingest: Ingest, readers: Readers, access: Access, timeout: Duration) -> App {
+    pub fn new(ingest: Ingest, readers: Readers, access: Access, config: &Config) -> App {
         // They start at 0, so that increase() sees the first refusal.
         for reason in Reason::VARIANTS {
             readers.telemetry.refused_requests.with_label_values(&[reason.name()]);
@@ -100,7 +103,8 @@ impl App {
             ingest,
             readers,
             access: RwLock::new(Arc::new(access)),
-            timeout,
+            report_settings: RwLock::new(Arc::new(report::Settings::of(config))),
+            timeout: config.web.timeout.0,
             budget: Budget::default(),
             decoders: Arc::new(Semaphore::new(
                 std::thread::available_parallelism().map_or(1, usize::from),
@@ -111,6 +115,10 @@ impl App {
 
     pub fn access(&self) -> Arc<Access> {
         self.access.read().clone()
+    }
+
+    pub fn replace_report_settings(&self, config: &Config) {
+        *self.report_settings.write() = Arc::new(report::Settings::of(config));
     }
 
     pub fn replace_access(&self, access: Access) -> anyhow::Result<()> {

@@ -1,18 +1,22 @@
 //! One job: what it lost and to whom, what it took and from whom, and why it is not placed.
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::period::{Period, timestamp};
+use super::census::{Figures, Sums, Who};
+use super::filter::{Filter, Party, Side, listed_tenant};
+use super::groups::{Groups, join};
+use super::paging::Page;
+use super::period::timestamp;
 use super::placement::{LatestReasons, Placement, VetoReason};
-use super::rank::Top;
 use super::scan::{self, Row};
-use super::totals::{JobTotals, Sums, is_destroyed_work};
-use super::work::{Work, in_chosen_resource};
-use super::{JobName, Loss, Query};
-use crate::metrics::{Family, Scope};
-use crate::state::Reader;
+use super::standing::Standing;
+use super::work::{Amounts, Work, add_saturating, in_chosen_resource};
+use super::{Context, JobName, JobTotals, Loss, Period, Query, Result};
+use crate::history::{Dimension, Kind, NameId, Pack, Window};
+use crate::metrics::{Family, Label};
 use crate::time::Time;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -29,6 +33,7 @@ pub struct Job {
     pub preempted_by: Counterparts,
     /// The jobs whose tasks made room for it.
     pub preempted: Counterparts,
+    /// For as long as the job has had series, whatever the period.
     pub placement: Placement,
     /// Why offers were turned down for it, newest first.
     pub reasons: Vec<VetoReason>,
@@ -40,16 +45,16 @@ pub struct Job {
 pub struct ByResource {
     pub lost: Work,
     pub caused: Work,
-    /// The work of its tasks that finished or were preempted. Running tasks are not in it.
-    pub ended: Work,
+    /// The work of its tasks that finished or were preempted. The history keeps that by tenant, so
+    /// this is null unless the job's series hold just what the period does.
+    pub ended: Option<Work>,
 }
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Counterparts {
     /// Most work first, then most tasks.
     pub jobs: Vec<Counterpart>,
-    /// The rest of the job's total: pairs of jobs past `limit`, idle for `limits.job-ttl`, or for
-    /// which there was no room.
+    /// The rest of the job's total: jobs past `limit`, and opening balances that name no other job.
     pub not_listed: Loss,
 }
 
@@ -59,87 +64,181 @@ pub struct Counterpart {
     pub name: JobName,
     #[serde(flatten)]
     pub loss: Loss,
-    /// When the latest preemption between the two arrived.
+    /// The latest preemption between the two.
     pub last: Timestamp,
 }
 
-/// A name that the query leaves out is the empty one.
-pub fn job(state: &Reader, query: &Query, now: Time) -> Option<Job> {
-    let names =
+/// `None` if neither the series nor the history, at any time, has the job. A name that the query
+/// leaves out is the empty one.
+pub fn job(context: &Context<'_>, query: &Query) -> Result<Option<Job>> {
+    let query = &query.clone().of_one_job();
+    let [scheduler, tenant, job] =
         [&query.scheduler, &query.tenant, &query.job].map(|name| name.as_deref().unwrap_or(""));
-    let read = |resource: &str| {
-        scan::job(state, names, |row| own_figures(row, resource, query.limit(), now))
-    };
-    let mut job = in_chosen_resource(query, read, |job| job.as_ref()?.resources.first())?;
-    if job.totals.lost.is_nothing() && job.totals.caused.is_nothing() {
-        return Some(job);
+    let (names, window) = ([scheduler, listed_tenant(tenant, job), job], context.window(query)?);
+
+    let counted = scan::job(context.state, names, |row| Counted::of(row, query, context.now));
+    let read = |resource: &str| Filed::of(context, query, window, resource);
+    let filed = in_chosen_resource(context, query, read, |filed| filed.resources.first())?;
+    let mut sums = filed.sums;
+    if counted.is_none() && sums.is_empty() {
+        let ever = Filed::of(context, query, Window::ALL, &filed.resource)?.sums;
+        if ever.is_empty() {
+            return Ok(None);
+        }
+        sums = ever.without_losses();
     }
 
-    // The totals were read first, so what arrives meanwhile cannot pass for an unlisted pair's.
-    let mut preemptors = Pairs(Top::new(query.limit()));
-    let mut victims = Pairs(Top::new(query.limit()));
-    scan::each_row(state, &[Scope::Pair], |row| {
-        let [scheduler, tenant, name, preemptor_tenant, preemptor] = row.names();
-        let (victim, preemptor) =
-            ([scheduler, tenant, name], [scheduler, preemptor_tenant, preemptor]);
-        if victim == names {
-            preemptors.add(preemptor, row, &job.resource);
-        }
-        if preemptor == names {
-            victims.add(victim, row, &job.resource);
-        }
-    });
-    job.preempted_by = preemptors.out_of(job.totals.lost);
-    job.preempted = victims.out_of(job.totals.caused);
-    Some(job)
-}
-
-/// All but the counterparts.
-fn own_figures(row: Row<'_>, resource: &str, limit: usize, now: Time) -> Job {
-    let (mut sums, mut reasons) = (Sums::default(), LatestReasons::new(limit));
-    let (mut by_resource, mut destroyed) = (ByResource::default(), Work::default());
-    row.each_series(|series| {
-        sums.add(series, resource);
-        match series.family() {
-            Family::PreemptedResourceSeconds => by_resource.lost.add(series),
-            Family::PreemptorResourceSeconds => by_resource.caused.add(series),
-            Family::EndedResourceSeconds => by_resource.ended.add(series),
-            Family::VetoReasons => reasons.add(series),
-            _ => {}
-        }
-        if is_destroyed_work(series) {
-            destroyed.add(series);
-        }
-    });
-    Job {
-        period: sums.since.until(now),
-        resource: resource.to_owned(),
-        resources: destroyed.resources(),
-        totals: sums.named(row.names::<3>()),
-        by_resource,
-        preempted_by: Counterparts::default(),
-        preempted: Counterparts::default(),
-        placement: sums.placement,
-        reasons_not_listed: reasons.distinct().saturating_sub(limit as u64),
-        reasons: reasons.list(&sums.placement, now),
-    }
-}
-
-struct Pairs(Top<3, Loss, Time>);
-
-impl Pairs {
-    fn add(&mut self, other: [&str; 3], row: Row<'_>, resource: &str) {
-        let mut last = Time::default();
-        row.each_series(|series| last = last.max(series.last_event()));
-        self.0.offer(Loss::of(row, resource), other, || last);
-    }
-
-    fn out_of(self, total: Loss) -> Counterparts {
-        let mut listed = Loss::default();
-        let jobs = self.0.ranked().map(|(loss, names, last)| {
-            listed += loss;
-            Counterpart { name: names.into(), loss, last: timestamp(last) }
+    let Counted { standing, placement, reasons, reasons_not_listed, ended, lost_tasks } = counted
+        .unwrap_or_else(|| {
+            let may_have_folded = context.state.read().table.may_have_folded(scheduler, tenant);
+            Counted { placement: Placement::of_no_series(may_have_folded), ..Counted::default() }
         });
-        Counterparts { jobs: jobs.collect(), not_listed: total.less(listed) }
+    let is_of_period = |it: Standing| {
+        !it.has_folded
+            && window.covers(Window::spanning(it.since, it.updated))
+            && lost_tasks == sums.lost.tasks
+    };
+    let ended = standing.is_some_and(is_of_period).then_some(ended);
+    let [preempted_by, preempted] = filed.counterparts;
+    Ok(Some(Job {
+        period: Period::of(context, query)?,
+        resource: filed.resource,
+        resources: filed.resources,
+        totals: Figures { sums, standing }.named(names),
+        by_resource: ByResource { ended, ..filed.by_resource },
+        preempted_by,
+        preempted,
+        placement,
+        reasons,
+        reasons_not_listed,
+    }))
+}
+
+/// What its series hold.
+#[derive(Default)]
+struct Counted {
+    standing: Option<Standing>,
+    placement: Placement,
+    reasons: Vec<VetoReason>,
+    reasons_not_listed: u64,
+    ended: Work,
+    lost_tasks: u64,
+}
+
+impl Counted {
+    fn of(row: Row<'_>, query: &Query, now: Time) -> Counted {
+        let mut reasons = LatestReasons::new(query.limit());
+        let (mut ended, mut lost_tasks) = (Work::default(), 0);
+        let (standing, placement) = Standing::of(row, |series| match series.family() {
+            Family::VetoReasons => reasons.add(series),
+            Family::EndedResourceSeconds => {
+                ended.add(series.label(Label::Resource), series.value())
+            }
+            Family::PreemptedTasks => add_saturating(&mut lost_tasks, series.value()),
+            _ => {}
+        });
+        let reasons_not_listed = reasons.distinct().saturating_sub(query.limit() as u64);
+        let reasons = reasons.list(&placement, now);
+        let standing = Some(standing);
+        Counted { standing, placement, reasons, reasons_not_listed, ended, lost_tasks }
     }
+}
+
+/// What the history has.
+struct Filed {
+    resource: String,
+    resources: Vec<String>,
+    sums: Sums,
+    by_resource: ByResource,
+    /// For each [`Side`] that the job was on.
+    counterparts: [Counterparts; 2],
+}
+
+/// What the job and one other did to each other, and when they last did.
+type Between = [(Loss, Option<Time>); 2];
+
+impl Filed {
+    fn of(context: &Context<'_>, query: &Query, window: Window, resource: &str) -> Result<Filed> {
+        let (filter, party) = (Filter::new(context, query)?, Party::new(context, query)?);
+        let (mut amounts, mut sums) = (Amounts::of(context, resource)?, Sums::default());
+        let mut work = Side::BOTH.map(|_| HashMap::<NameId, f64>::default());
+        let mut own = Vec::new();
+        let add = |others: &mut Groups<Between>, pack: &Pack<'_>, indexes: &mut Vec<usize>| {
+            filter.thin_out(pack, indexes);
+            for side in Side::BOTH {
+                own.clear();
+                own.extend(indexes.iter().filter(|index| party.is(side.names(pack, **index))));
+                if own.is_empty() {
+                    continue;
+                }
+                let amounts = amounts.read(pack);
+                for &index in &own {
+                    let loss = Loss::of(pack, index, amounts);
+                    let [tenant, job] = side.other().names(pack, index);
+                    let other = join([pack.name(Dimension::Scheduler, index), tenant, job]);
+                    if pack.kind(index) != Kind::UnpairedBalance
+                        && let Some(between) = others.of(other)
+                    {
+                        let (sum, last) = &mut between[side as usize];
+                        *sum += loss;
+                        *last = (*last).max(Some(pack.time(index)));
+                    }
+                    if others.is_first() {
+                        sums.add(side, pack, index, loss);
+                    }
+                }
+                if others.is_first() {
+                    add_work(&mut work[side as usize], pack, &own);
+                }
+            }
+            Ok(())
+        };
+        let mut pages = Side::BOTH.map(|_| Page::first(query.limit()));
+        context.group(window, add, |others| {
+            for (other, between) in &others.sums {
+                for (page, (loss, last)) in pages.iter_mut().zip(between) {
+                    let Some(last) = last else { continue };
+                    let names = || Who::Filed(*other).names(context);
+                    page.offer(loss.score(), names, (*loss, *last))?;
+                }
+            }
+            Ok(())
+        })?;
+
+        let ([mut lost, mut caused], mut destroyed) = (<[Work; 2]>::default(), Work::default());
+        for (named, numbered) in [&mut lost, &mut caused].into_iter().zip(work) {
+            for (resource, amount) in numbered {
+                let resource = context.history.name(resource)?;
+                named.add(&resource, amount);
+                destroyed.add(&resource, amount);
+            }
+        }
+        let [preemptors, victims] = pages;
+        Ok(Filed {
+            resource: resource.to_owned(),
+            resources: destroyed.resources(),
+            sums,
+            by_resource: ByResource { lost, caused, ended: None },
+            counterparts: [out_of(sums.lost, preemptors), out_of(sums.caused, victims)],
+        })
+    }
+}
+
+/// `indexes` are in order.
+fn add_work(work: &mut HashMap<NameId, f64>, pack: &Pack<'_>, indexes: &[usize]) {
+    for held in pack.resources() {
+        for (index, amount) in held.iter().filter(|(index, _)| indexes.binary_search(index).is_ok())
+        {
+            *work.entry(held.resource).or_default() += amount * pack.lost_factor(index);
+        }
+    }
+}
+
+fn out_of(total: Loss, page: Page<(Loss, Time)>) -> Counterparts {
+    let mut listed = Loss::default();
+    let jobs = page.finish().0.into_iter().map(|(names, (loss, last))| {
+        listed += loss;
+        Counterpart { name: names.into(), loss, last: timestamp(last) }
+    });
+    Counterparts { jobs: jobs.collect(), not_listed: total.less(listed) }
 }

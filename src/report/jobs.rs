@@ -1,20 +1,20 @@
 //! Jobs, ranked.
 
+use std::io::Write;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::period::{Earliest, Period};
-use super::rank::Top;
-use super::totals::{JobTotals, Sums, is_destroyed_work};
-use super::work::{Work, in_chosen_resource};
-use super::{Query, Sort, scan};
+use super::census::{Census, Figures, Who};
+use super::csv::{Csv, hours_column};
+use super::paging::{Page, in_order};
+use super::standing::Standing;
+use super::work::in_chosen_resource;
+use super::{Context, JobTotals, Period, Query, Result, Sort, scan};
 use crate::metrics::Scope;
-use crate::state::Reader;
-use crate::time::Time;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Jobs {
-    /// Over all the jobs that match. Each has a `since` of its own.
     pub period: Period,
     pub sort: Sort,
     /// The resource that `work` is measured in.
@@ -25,61 +25,78 @@ pub struct Jobs {
     pub matched: u64,
     /// Largest first.
     pub jobs: Vec<JobTotals>,
+    /// While there are more jobs: the `cursor` for them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
 }
 
-pub fn jobs(state: &Reader, query: &Query, now: Time) -> Jobs {
-    let searcher = query.searcher();
-    let is_wanted = |names: [&str; 3]| {
-        query.matches_job(names)
-            && searcher.as_ref().is_none_or(|it| it.is_match(names[2]) || it.is_match(names[1]))
-    };
+pub fn jobs(context: &Context<'_>, query: &Query) -> Result<Jobs> {
+    let census = census(context, query);
     let rank = |resource: &str| {
-        let mut ranking = Ranking::new(query.sort, query.limit());
-        let (mut since, mut destroyed) = (Earliest::default(), Work::default());
-        scan::each_row(state, &[Scope::Job], |row| {
-            let names = row.names();
-            if !is_wanted(names) {
-                return;
-            }
-            let mut sums = Sums::default();
-            row.each_series(|series| {
-                sums.add(series, resource);
-                if is_destroyed_work(series) {
-                    destroyed.add(series);
-                }
-            });
-            if query.status.is_none_or(|status| status == sums.placement.status()) {
-                since.note(sums.since.0.unwrap_or(now));
-                ranking.offer(names, &sums);
-            }
-        });
-        Jobs {
-            period: since.until(now),
+        let mut page = Page::new(query.sort.name().to_owned(), query)?;
+        let resources = census.take(resource, |jobs| {
+            jobs.filter(|(_, figures)| is_wanted(query, figures)).try_for_each(|(who, figures)| {
+                page.offer(figures.score(query.sort), || who.names(context), figures)
+            })
+        })?;
+        let (matched, (jobs, next)) = (page.matched, page.finish());
+        Ok(Jobs {
+            period: Period::of(context, query)?,
             sort: query.sort,
             resource: resource.to_owned(),
-            resources: destroyed.resources(),
-            matched: ranking.top.offered,
-            jobs: ranking.list(),
-        }
+            resources: resources.names(context)?,
+            matched,
+            jobs: jobs.into_iter().map(|(names, figures)| figures.named(names)).collect(),
+            next,
+        })
     };
-    in_chosen_resource(query, rank, |jobs| jobs.resources.first())
+    in_chosen_resource(context, query, rank, |jobs| jobs.resources.first())
 }
 
-pub(super) struct Ranking {
-    sort: Sort,
-    top: Top<3, (f64, f64), Sums>,
+fn census<'c>(context: &'c Context<'c>, query: &'c Query) -> Census<'c> {
+    let mut census = Census::new(context, query);
+    scan::each_row(context.state, &[Scope::Job], |row| {
+        if census.wants(row.names()) {
+            census.add(row.names(), Standing::of(row, |_| ()).0);
+        }
+    });
+    census
 }
 
-impl Ranking {
-    pub fn new(sort: Sort, limit: usize) -> Ranking {
-        Ranking { sort, top: Top::new(limit) }
-    }
+fn is_wanted(query: &Query, figures: &Figures) -> bool {
+    query.status.is_none_or(|status| status == figures.status())
+}
 
-    pub fn offer(&mut self, names: [&str; 3], sums: &Sums) {
-        self.top.offer(sums.score(self.sort), names, || *sums);
-    }
-
-    pub fn list(self) -> Vec<JobTotals> {
-        self.top.ranked().map(|(_, names, sums)| sums.named(names)).collect()
-    }
+/// If the jobs do not fit in memory they come in parts, each largest first.
+pub fn jobs_csv(context: &Context<'_>, query: &Query, out: &mut dyn Write) -> Result<()> {
+    let resource = match &query.resource {
+        Some(resource) => resource.clone(),
+        None => jobs(context, &Query { cursor: None, ..query.clone() })?.resource,
+    };
+    let [lost, caused] = ["lost", "caused"].map(|what| hours_column(what, &resource));
+    let names = ["scheduler", "tenant", "job"];
+    let counts = ["lost_tasks", "caused_tasks", "uncosted_tasks", "decisions"];
+    let mut csv =
+        Csv::new(out, [&names[..], &counts, &[&lost, &caused, "vetoes", "status"]].concat())?;
+    census(context, query).take(&resource, |jobs| {
+        let named = |(who, figures): (Who<'_>, Figures)| {
+            Ok(((figures.score(query.sort), who.names(context)?), figures))
+        };
+        let wanted = jobs.filter(|(_, figures)| is_wanted(query, figures));
+        let mut jobs = wanted.map(named).collect::<Result<Vec<_>>>()?;
+        jobs.sort_unstable_by(|a, b| in_order(&a.0, &b.0));
+        for job in jobs.into_iter().map(|((_, names), figures)| figures.named(names)) {
+            csv.texts([&job.name.scheduler, &job.name.tenant, &job.name.job])?;
+            for count in [job.lost.tasks, job.caused.tasks, job.uncosted_tasks, job.decisions] {
+                csv.value(count)?;
+            }
+            csv.hours(&resource, job.lost.work)?;
+            csv.hours(&resource, job.caused.work)?;
+            csv.optional(job.vetoes)?;
+            csv.text(job.status.name())?;
+            csv.end_line()?;
+        }
+        Ok(())
+    })?;
+    Ok(csv.finish()?)
 }

@@ -7,22 +7,24 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::allocator::{Allocator, Timed};
-use super::flows::Tenants;
-use super::jobs::Ranking;
-use super::period::{Earliest, Period};
+use super::census::{Census, Figures};
+use super::flows::flows;
+use super::paging::Page;
+use super::period::timestamp;
 use super::placement::{LatestReasons, VetoReason, VetoedOffers, is_scheduling};
 use super::rank::{Leaders, Top};
 use super::scan::{self, Row};
-use super::totals::{JobTotals, Sums, is_destroyed_work};
-use super::work::{Work, add_saturating, in_chosen_resource};
-use super::{Flows, JobName, Offers, Query, Sort, Status};
-use crate::metrics::{Family, Label, Scope, SeriesView};
-use crate::state::Reader;
+use super::standing::Standing;
+use super::work::{FIRST_RESOURCES, Work};
+use super::{
+    Context, Flows, JobName, JobTotals, Offers, Period, Query, Result, Sort, Status, statement,
+};
+use crate::metrics::{Family, Label, OTHER, Scope, SeriesView};
 use crate::time::Time;
 
 const LISTED: usize = 8;
 const LISTED_ALLOCATORS: usize = 4;
-const LISTED_SCHEDULERS: usize = 16;
+const LISTED_SCHEDULERS: usize = 100;
 const REASONS_OF_A_JOB: usize = 6;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -32,7 +34,7 @@ pub struct Overview {
     pub resource: String,
     /// The resources in which work was lost; at most 16.
     pub resources: Vec<String>,
-    /// The first 16 schedulers by name, whichever was asked for.
+    /// The first 100 schedulers by name, whichever was asked for.
     pub schedulers: BTreeSet<String>,
     pub totals: ClusterTotals,
     pub flows: Flows,
@@ -40,6 +42,12 @@ pub struct Overview {
     pub most_lost: Vec<JobTotals>,
     /// The 8 jobs that destroyed the most.
     pub most_caused: Vec<JobTotals>,
+    /// The rest is about placement, whatever the period. It comes from the series, the oldest of
+    /// which began at this time.
+    pub placement_since: Option<Timestamp>,
+    /// Whether the series limit has put some jobs' events under `(other)`. If so, more jobs may be
+    /// not placed than are counted or listed.
+    pub placement_incomplete: bool,
     /// Of the jobs that are not placed, the 8 that were refused last.
     pub not_placed: Vec<NotPlaced>,
     /// The 8 commonest reasons for a veto in the scheduling phase.
@@ -49,7 +57,7 @@ pub struct Overview {
     pub allocators: Vec<Allocator>,
 }
 
-/// Sums over the jobs that are known now.
+/// Preemptions and work are those of the period. Placement is that of the jobs that have series.
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct ClusterTotals {
     pub jobs: u64,
@@ -61,6 +69,8 @@ pub struct ClusterTotals {
     pub lost: Work,
     /// The work of the tasks that finished or were preempted.
     pub ended: Work,
+    /// If not, `ended` holds only the victims' work, and lost work's share of it means nothing.
+    pub has_finished_tasks: bool,
     pub vetoed_offers: VetoedOffers,
 }
 
@@ -81,49 +91,96 @@ pub struct CommonReason {
     pub count: u64,
 }
 
-pub fn overview(state: &Reader, query: &Query, now: Time) -> Overview {
-    let survey = |resource: &str| {
-        let offers = Offers::new(state.read().table.bounds(Family::OffersPerAttempt));
-        let mut survey = Survey::new(resource, offers, now);
-        let scopes = [Scope::Job, Scope::Flow, Scope::Scheduler];
-        scan::each_row(state, &scopes, |row| survey.add(row, query));
-        survey
+pub fn overview(context: &Context<'_>, query: &Query) -> Result<Overview> {
+    let mut survey = Survey::new(context, query);
+    scan::each_row(context.state, &[Scope::Job, Scope::Scheduler], |row| survey.add(row, query));
+    let sums = context.history.tenant_sums(context.window(query)?)?;
+    for scheduler in BTreeSet::from_iter(sums.iter().map(|([scheduler, _], _)| *scheduler)) {
+        survey.note_scheduler(&context.history.name(scheduler)?);
+    }
+
+    let statement = statement::of_sums(context, query, &sums)?;
+    let mut totals = ClusterTotals {
+        preempted_tasks: statement.total.lost_tasks,
+        uncosted_tasks: statement.total.uncosted_tasks,
+        has_finished_tasks: statement.has_finished_tasks,
+        ..survey.totals
     };
-    in_chosen_resource(query, survey, |survey| survey.destroyed.first()).finish(state, query)
+    statement.total.lost.iter().for_each(|(resource, work)| totals.lost.add(resource, *work));
+    statement.total.ended.iter().for_each(|(resource, work)| totals.ended.add(resource, *work));
+    let resources = totals.lost.resources();
+    let resource = query.resource.as_ref().or(resources.first());
+    let resource = resource.map_or(FIRST_RESOURCES[0], String::as_str);
+
+    let mut rankings =
+        [Sort::Lost, Sort::Caused].map(|sort| (sort, Page::<Figures>::first(LISTED)));
+    survey.census.take(resource, |jobs| {
+        for (who, figures) in jobs {
+            totals.jobs += 1;
+            for (sort, page) in &mut rankings {
+                if figures.score(*sort) != (0.0, 0.0) {
+                    page.offer(figures.score(*sort), || who.names(context), figures)?;
+                }
+            }
+        }
+        Ok(())
+    })?;
+    let named = |(names, figures): ([String; 3], Figures)| figures.named(names);
+    let [most_lost, most_caused] =
+        rankings.map(|(_, page)| page.finish().0.into_iter().map(named).collect());
+
+    let not_placed = survey.not_placed.ranked().map(|((last_refused, _), names, reasons)| {
+        NotPlaced { name: names.into(), last_refused, reasons }
+    });
+    let common = |(count, [kind, reason]): (f64, [String; 2])| CommonReason {
+        kind,
+        reason,
+        count: count as u64,
+    };
+    Ok(Overview {
+        flows: flows(context, query, &statement, resource)?,
+        period: statement.period,
+        resource: resource.to_owned(),
+        resources,
+        schedulers: survey.schedulers,
+        totals,
+        most_lost,
+        most_caused,
+        placement_since: survey.since.map(timestamp),
+        placement_incomplete: survey.is_incomplete,
+        not_placed: not_placed.collect(),
+        reasons: survey.reasons.ranked().map(common).collect(),
+        offers: survey.offers,
+        allocators: survey.allocators.ranked().map(|(_, _, allocator)| allocator).collect(),
+    })
 }
 
-/// What one scan gathers.
-struct Survey {
-    resource: String,
+/// What one scan of the series gathers.
+struct Survey<'c> {
     now: Time,
-    since: Earliest,
+    since: Option<Time>,
+    is_incomplete: bool,
     schedulers: BTreeSet<String>,
-    destroyed: Work,
     totals: ClusterTotals,
-    tenants: Tenants,
-    most_lost: Ranking,
-    most_caused: Ranking,
+    census: Census<'c>,
     not_placed: Top<3, (Timestamp, u64), Vec<VetoReason>>,
     reasons: Leaders<2, f64>,
     offers: Offers,
     allocators: Top<1, (Timed, Timed), Allocator>,
 }
 
-impl Survey {
-    fn new(resource: &str, offers: Offers, now: Time) -> Survey {
+impl<'c> Survey<'c> {
+    fn new(context: &'c Context<'c>, query: &'c Query) -> Survey<'c> {
         Survey {
-            resource: resource.to_owned(),
-            now,
-            since: Earliest::default(),
+            now: context.now,
+            since: None,
+            is_incomplete: false,
             schedulers: BTreeSet::new(),
-            destroyed: Work::default(),
             totals: ClusterTotals::default(),
-            tenants: Tenants::new(),
-            most_lost: Ranking::new(Sort::Lost, LISTED),
-            most_caused: Ranking::new(Sort::Caused, LISTED),
+            census: Census::new(context, query),
             not_placed: Top::new(LISTED),
             reasons: Leaders::new(LISTED),
-            offers,
+            offers: Offers::new(context.state.read().table.bounds(Family::OffersPerAttempt)),
             allocators: Top::new(LISTED_ALLOCATORS),
         }
     }
@@ -131,122 +188,62 @@ impl Survey {
     fn add(&mut self, row: Row<'_>, query: &Query) {
         let [scheduler] = row.names();
         self.note_scheduler(scheduler);
-        if !query.matches_scheduler(scheduler) {
-            return;
-        }
         match row.scope() {
+            _ if !query.matches_scheduler(scheduler) => self.is_incomplete |= scheduler == OTHER,
             Scope::Job => self.add_job(row),
-            Scope::Flow => self.add_flow(row),
-            Scope::Scheduler => self.add_scheduler(row, scheduler),
-            Scope::Tenant | Scope::Pair => {}
+            _ => self.add_scheduler(row, scheduler),
         }
     }
 
     fn note_scheduler(&mut self, scheduler: &str) {
-        let listed = &mut self.schedulers;
-        let has_place = listed.len() < LISTED_SCHEDULERS
-            || listed.last().is_some_and(|last| scheduler < last.as_str());
-        if has_place && !listed.contains(scheduler) {
-            listed.insert(scheduler.to_owned());
-            if listed.len() > LISTED_SCHEDULERS {
-                listed.pop_last();
+        if !self.schedulers.contains(scheduler) {
+            self.schedulers.insert(scheduler.to_owned());
+            if self.schedulers.len() > LISTED_SCHEDULERS {
+                self.schedulers.pop_last();
             }
         }
     }
 
+    fn note_start(&mut self, time: Time) {
+        self.since = Some(self.since.map_or(time, |since| since.min(time)));
+    }
+
     fn add_job(&mut self, row: Row<'_>) {
-        let (names, mut sums) = (row.names(), Sums::default());
-        row.each_series(|series| {
-            sums.add(series, &self.resource);
-            self.add_to_totals(series);
+        let names = row.names();
+        let (standing, placement) = Standing::of(row, |series| match series.family() {
+            Family::VetoedOffers if is_scheduling(series) => self.totals.vetoed_offers.add(series),
+            _ if is_reason(series) => {
+                let names = [Label::Kind, Label::Reason].map(|label| series.label(label));
+                self.reasons.add(names, series.value());
+            }
+            _ => {}
         });
-        self.since.note(sums.since.0.unwrap_or(self.now));
-        self.totals.jobs += 1;
-        if !sums.lost.is_nothing() {
-            self.most_lost.offer(names, &sums);
-        }
-        if !sums.caused.is_nothing() {
-            self.most_caused.offer(names, &sums);
-        }
-        let placement = &sums.placement;
-        if let (Status::NotPlaced, Some(refused)) = (placement.status(), placement.last_refused()) {
+        self.census.add(names, standing);
+        self.note_start(standing.since);
+        self.is_incomplete |= names[2] == OTHER;
+        if let (Status::NotPlaced, Some(refused)) = (standing.status, placement.last_refused()) {
             self.totals.jobs_not_placed += 1;
-            self.not_placed.offer((refused, placement.vetoed_offers.total()), names, || {
+            self.not_placed.offer((refused, standing.vetoes), names, || {
                 let mut reasons = LatestReasons::new(REASONS_OF_A_JOB);
                 row.each_series(|series| {
                     if is_reason(series) {
                         reasons.add(series);
                     }
                 });
-                reasons.list(placement, self.now)
+                reasons.list(&placement, self.now)
             });
         }
     }
 
-    fn add_to_totals(&mut self, series: SeriesView<'_>) {
-        if is_destroyed_work(series) {
-            self.destroyed.add(series);
-        }
-        let totals = &mut self.totals;
-        match series.family() {
-            Family::PreemptedTasks => add_saturating(&mut totals.preempted_tasks, series.value()),
-            Family::PreemptedUncostedTasks => {
-                add_saturating(&mut totals.uncosted_tasks, series.value())
-            }
-            Family::PreemptedResourceSeconds => totals.lost.add(series),
-            Family::EndedResourceSeconds => totals.ended.add(series),
-            Family::VetoedOffers if is_scheduling(series) => totals.vetoed_offers.add(series),
-            _ if is_reason(series) => {
-                let names = [Label::Kind, Label::Reason].map(|label| series.label(label));
-                self.reasons.add(names, series.value());
-            }
-            _ => {}
-        }
-    }
-
-    fn add_flow(&mut self, row: Row<'_>) {
-        self.tenants.add(row, &self.resource);
-        row.each_series(|series| {
-            if series.family() == Family::FlowResourceSeconds {
-                self.destroyed.add(series);
-            }
-        });
-    }
-
     fn add_scheduler(&mut self, row: Row<'_>, scheduler: &str) {
         row.each_series(|series| {
-            self.since.note(series.created());
+            self.note_start(series.created());
             if series.family() == Family::OffersPerAttempt && is_scheduling(series) {
                 self.offers.add(series);
             }
         });
         if let Some(allocator) = Allocator::of(row) {
             self.allocators.offer((allocator.cycles, allocator.sorts), [scheduler], || allocator);
-        }
-    }
-
-    fn finish(self, state: &Reader, query: &Query) -> Overview {
-        let not_placed = self.not_placed.ranked().map(|((last_refused, _), names, reasons)| {
-            NotPlaced { name: names.into(), last_refused, reasons }
-        });
-        let reasons = (self.reasons.ranked()).map(|(count, [kind, reason])| CommonReason {
-            kind,
-            reason,
-            count: count as u64,
-        });
-        Overview {
-            period: self.since.until(self.now),
-            flows: self.tenants.flows(state, query, &self.resource, self.now),
-            resource: self.resource,
-            resources: self.destroyed.resources(),
-            schedulers: self.schedulers,
-            totals: self.totals,
-            most_lost: self.most_lost.list(),
-            most_caused: self.most_caused.list(),
-            not_placed: not_placed.collect(),
-            reasons: reasons.collect(),
-            offers: self.offers,
-            allocators: self.allocators.ranked().map(|(_, _, allocator)| allocator).collect(),
         }
     }
 }

@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::period::timestamp;
 use super::rank::Top;
 use super::work::add_saturating;
-use crate::event::{Keyword, Outcome, Phase};
-use crate::metrics::{AttemptOutcome, Family, Label, SeriesView};
+use crate::event::{Outcome, Phase};
+use crate::metrics::{Attempt, AttemptOutcome, Family, Label, OTHER, SeriesView};
 use crate::time::Time;
 
 /// Trials made while planning a preemption neither place a task nor keep it waiting.
@@ -17,8 +17,20 @@ pub(super) fn is_scheduling(series: SeriesView<'_>) -> bool {
 }
 
 /// What last happened to a job's tasks in the scheduling phase.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    JsonSchema,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Status {
     /// A task was placed, and nothing has been refused since.
     Placed,
@@ -26,17 +38,14 @@ pub enum Status {
     NotPlaced,
     /// One attempt placed a task and another did not, in an order that version 0.1.0 did not keep.
     Mixed,
-    /// No attempt or veto was reported.
+    /// No attempt or veto is known: none was reported, or the job has no series.
     Unknown,
 }
 
-impl Keyword for Status {
-    const WORDS: &[(&str, Self)] = &[
-        ("placed", Status::Placed),
-        ("not_placed", Status::NotPlaced),
-        ("mixed", Status::Mixed),
-        ("unknown", Status::Unknown),
-    ];
+impl Status {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
 }
 
 /// Offers turned down in the scheduling phase.
@@ -105,13 +114,17 @@ pub struct Placement {
     pub slot_searches: Outcomes,
     /// Rechecks of a slot just before preempting.
     pub slot_validations: Outcomes,
+    /// Whether the series limit may have put some of the job's events under `(other)`. If so, these
+    /// counts and its reasons may be too few, and no count of 0 means that nothing happened.
+    pub incomplete: bool,
     #[serde(skip)]
-    last_outcome: Option<AttemptOutcome>,
+    last_attempt: Option<Attempt>,
 }
 
 impl Placement {
     pub(super) fn add(&mut self, series: SeriesView<'_>) {
-        self.last_outcome = series.row().last_attempt().map(|attempt| attempt.outcome);
+        (self.last_attempt, self.incomplete) =
+            (series.row().last_attempt(), series.row().has_folded());
         match series.family() {
             Family::PlacementAttempts if is_scheduling(series) => self.attempts.add(series),
             Family::OffersEvaluated if is_scheduling(series) => {
@@ -127,12 +140,31 @@ impl Placement {
         }
     }
 
-    pub fn last_refused(&self) -> Option<Timestamp> {
-        self.attempts.failed.last.max(self.last_veto)
+    pub(super) fn of_no_series(incomplete: bool) -> Placement {
+        Placement { incomplete, ..Placement::default() }
     }
 
-    pub(super) fn status(&self) -> Status {
-        match self.last_outcome {
+    /// The time of the last attempt, if it ended in another way than `unless`.
+    fn last_attempt(&self, unless: AttemptOutcome) -> Option<Timestamp> {
+        let attempt = self.last_attempt.filter(|attempt| attempt.outcome != unless)?;
+        Some(timestamp(Time::from_seconds(attempt.time.seconds())))
+    }
+
+    pub fn last_refused(&self) -> Option<Timestamp> {
+        self.attempts.failed.last.max(self.last_veto).max(self.last_attempt(AttemptOutcome::Placed))
+    }
+
+    /// Series keep whole seconds. Within one second, the last attempt tells which came first.
+    fn was_placed_since(&self, time: Timestamp) -> bool {
+        let placed = self.attempts.success.last.max(self.last_attempt(AttemptOutcome::Refused));
+        let is_refused = self.last_attempt.is_some_and(|it| it.outcome == AttemptOutcome::Refused);
+        placed > Some(time)
+            || placed == Some(time) && !(is_refused && self.last_refused() == placed)
+    }
+
+    /// `(other)` is many jobs, so it has no status.
+    pub(super) fn status(&self, job: &str) -> Status {
+        match self.last_attempt.filter(|_| job != OTHER).map(|attempt| attempt.outcome) {
             None => Status::Unknown,
             Some(AttemptOutcome::Placed) => Status::Placed,
             Some(AttemptOutcome::Refused) => Status::NotPlaced,
@@ -184,7 +216,7 @@ impl LatestReasons {
                 count: count as u64,
                 last: timestamp(last),
                 age_seconds: now.since(last).as_secs(),
-                placed_since: placement.attempts.success.last >= Some(timestamp(last)),
+                placed_since: placement.was_placed_since(timestamp(last)),
             });
         reasons.collect()
     }

@@ -1,23 +1,41 @@
 //! What a report is asked for.
 
+use std::time::Duration;
+
 use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Status;
-use crate::event::Keyword;
+use super::{Key, Status, When};
+use crate::history::DecisionId;
 
 /// A report reads the parts that apply to it. A name that is `None` matches any.
 #[derive(Clone, Debug, Default)]
 pub struct Query {
+    pub when: When,
     pub scheduler: Option<String>,
+    /// In a list of preemptions these two match either side, and in losses the victim's.
     pub tenant: Option<String>,
     pub job: Option<String>,
+    pub victim_tenant: Option<String>,
+    pub victim_job: Option<String>,
+    pub tier: Option<String>,
+    pub node: Option<String>,
+    pub cause: Option<String>,
+    pub preemptor_tenant: Option<String>,
+    pub preemptor_job: Option<String>,
+    pub preemptor_tier: Option<String>,
+    pub id: Option<DecisionId>,
+    pub runtime_below: Option<Duration>,
+    pub checkpoint_every: Option<Duration>,
+    pub by: Vec<Key>,
     pub search: Option<String>,
     pub status: Option<Status>,
     pub sort: Sort,
     pub resource: Option<String>,
     pub limit: Option<usize>,
+    pub cursor: Option<String>,
+    pub is_csv: bool,
 }
 
 impl Query {
@@ -26,6 +44,13 @@ impl Query {
 
     pub fn limit(&self) -> usize {
         self.limit.unwrap_or(Query::DEFAULT_LIMIT)
+    }
+
+    /// For one job, where a name that is left out is the empty one.
+    pub fn of_one_job(mut self) -> Query {
+        self.scheduler.get_or_insert_default();
+        self.tenant.get_or_insert_default();
+        self
     }
 
     pub(super) fn matches_scheduler(&self, scheduler: &str) -> bool {
@@ -46,8 +71,21 @@ impl Query {
 }
 
 /// What jobs are ranked by.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    JsonSchema,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Sort {
     #[default]
     Lost,
@@ -56,11 +94,8 @@ pub enum Sort {
     Vetoes,
 }
 
-impl Keyword for Sort {
-    const WORDS: &[(&str, Self)] = &[
-        ("lost", Sort::Lost),
-        ("caused", Sort::Caused),
-        ("preempted_tasks", Sort::PreemptedTasks),
-        ("vetoes", Sort::Vetoes),
-    ];
+impl Sort {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
 }

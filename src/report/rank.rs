@@ -11,7 +11,8 @@ use foldhash::quality::RandomState;
 pub(super) struct Top<const N: usize, Score, Item = ()> {
     limit: usize,
     entries: Vec<(Score, [String; N], Item)>,
-    /// Once it was, the first `limit` entries are in order, and the last of them is the one to beat.
+    /// After the first trim, the first `limit` entries are in order. A new entry must then beat the
+    /// last of those.
     was_trimmed: bool,
     pub offered: u64,
 }
@@ -23,6 +24,11 @@ fn descending<Score: PartialOrd>(first: &Score, second: &Score) -> Ordering {
 impl<const N: usize, Score: PartialOrd, Item> Top<N, Score, Item> {
     pub fn new(limit: usize) -> Self {
         Top { limit: limit.max(1), entries: Vec::new(), was_trimmed: false, offered: 0 }
+    }
+
+    /// Whether the score stands no chance, whatever its names.
+    pub fn is_beyond(&self, score: &Score) -> bool {
+        self.was_trimmed && *score < self.entries[self.limit - 1].0
     }
 
     /// `item` is called only if the score stands a chance.
@@ -92,10 +98,6 @@ impl<const N: usize, Sum: Copy + Default + PartialOrd + AddAssign> Leaders<N, Su
         });
         leaders.truncate(self.limit);
         leaders
-    }
-
-    pub fn distinct(&self) -> usize {
-        self.sums.len()
     }
 
     pub fn ranked(mut self) -> impl Iterator<Item = (Sum, [String; N])> {

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
+use foldhash::HashSet;
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
-use super::Query;
-use super::scan::Row;
-use crate::metrics::{Family, Label, SeriesView, USUAL_RESOURCES};
+use super::{Context, Query, Result};
+use crate::history::{NameId, Pack};
 
-const LISTED_RESOURCES: usize = 16;
+/// These are listed before all others, in this order.
+pub(super) const FIRST_RESOURCES: [&str; 5] =
+    ["cpu", "cpu_mhz", "gpu", "memory_bytes", "disk_bytes"];
+pub(super) const LISTED_RESOURCES: usize = 16;
 
 /// Resource-seconds by resource: at most 16, the usual ones first.
 #[derive(Clone, Debug, Default, JsonSchema)]
@@ -24,15 +27,20 @@ impl Serialize for Work {
 
 /// The order that resources are listed in, and so the choice of a default: the usual ones, and
 /// then the rest by name.
-fn order(resource: &str) -> (usize, &str) {
-    let position = USUAL_RESOURCES.iter().position(|usual| *usual == resource);
-    (position.unwrap_or(USUAL_RESOURCES.len()), resource)
+pub(super) fn order(resource: &str) -> (usize, &str) {
+    let position = FIRST_RESOURCES.iter().position(|usual| *usual == resource);
+    (position.unwrap_or(FIRST_RESOURCES.len()), resource)
+}
+
+/// Resource-hours, or GiB-hours for a resource in bytes.
+pub(super) fn in_hours(resource: &str, resource_seconds: f64) -> f64 {
+    let unit = if resource.ends_with("_bytes") { f64::from(1 << 30) } else { 1.0 };
+    resource_seconds / (unit * 3600.0)
 }
 
 impl Work {
     /// A resource that is pushed off the list never comes back, so each listed sum is whole.
-    pub(super) fn add(&mut self, series: SeriesView<'_>) {
-        let (resource, amount) = (series.label(Label::Resource), series.value());
+    pub(super) fn add(&mut self, resource: &str, amount: f64) {
         if let Some((_, sum)) = self.0.iter_mut().find(|(known, _)| known == resource) {
             *sum += amount;
         } else if amount > 0.0 {
@@ -53,26 +61,82 @@ impl Work {
         self.iter().find(|(known, _)| *known == resource).map_or(0.0, |(_, amount)| amount)
     }
 
-    pub(super) fn first(&self) -> Option<&String> {
-        self.0.first().map(|(resource, _)| resource)
+    pub(super) fn resources(&self) -> Vec<String> {
+        self.0.iter().map(|(resource, _)| resource.clone()).collect()
+    }
+}
+
+/// How much of one resource each victim of a pack held.
+pub(super) struct Amounts {
+    resource: NameId,
+    by_index: Vec<f64>,
+}
+
+impl Amounts {
+    pub fn of(context: &Context<'_>, resource: &str) -> Result<Amounts> {
+        Ok(Amounts { resource: context.number_of(resource)?, by_index: Vec::new() })
     }
 
-    pub(super) fn resources(self) -> Vec<String> {
-        self.0.into_iter().map(|(resource, _)| resource).collect()
+    pub fn read(&mut self, pack: &Pack<'_>) -> &[f64] {
+        self.by_index.clear();
+        self.by_index.resize(pack.victims(), 0.0);
+        for held in pack.resources().iter().filter(|held| held.resource == self.resource) {
+            held.iter().for_each(|(index, amount)| self.by_index[index] = amount);
+        }
+        &self.by_index
+    }
+}
+
+/// Finds the resources in which some victims lost work.
+#[derive(Default)]
+pub(super) struct LostResources(HashSet<NameId>);
+
+impl LostResources {
+    /// `indexes` are in order.
+    pub fn note(&mut self, pack: &Pack<'_>, indexes: &[usize]) {
+        let lost_work = |(index, amount): (usize, f64)| {
+            amount > 0.0 && indexes.binary_search(&index).is_ok() && pack.lost_factor(index) > 0.0
+        };
+        for held in pack.resources() {
+            if !indexes.is_empty() && !self.0.contains(&held.resource) && held.iter().any(lost_work)
+            {
+                self.0.insert(held.resource);
+            }
+        }
+    }
+
+    /// The first 16.
+    pub fn names(&self, context: &Context<'_>) -> Result<Vec<String>> {
+        let mut first = Work::default();
+        for resource in &self.0 {
+            first.add(&context.history.name(*resource)?, 1.0);
+        }
+        Ok(first.resources())
     }
 }
 
 /// Makes a report in the resource that was asked for, or else in the first of those that it finds
-/// work was lost in. That is nearly always `cpu`, so it is tried first and one scan is enough.
+/// work was lost in. That is nearly always the first usual one that the history knows, so that is
+/// tried first and one scan is enough.
 pub(super) fn in_chosen_resource<Report>(
+    context: &Context<'_>,
     query: &Query,
-    make: impl Fn(&str) -> Report,
+    make: impl Fn(&str) -> Result<Report>,
     first_found: impl Fn(&Report) -> Option<&String>,
-) -> Report {
-    let report = make(query.resource.as_deref().unwrap_or(USUAL_RESOURCES[0]));
+) -> Result<Report> {
+    if let Some(resource) = &query.resource {
+        return make(resource);
+    }
+    let mut likely = FIRST_RESOURCES[0];
+    for resource in FIRST_RESOURCES.into_iter().rev() {
+        if context.history.find(resource)?.is_some() {
+            likely = resource;
+        }
+    }
+    let report = make(likely)?;
     match first_found(&report) {
-        Some(found) if query.resource.is_none() && found != USUAL_RESOURCES[0] => make(found),
-        _ => report,
+        Some(found) if found != likely => make(found),
+        _ => Ok(report),
     }
 }
 
@@ -86,29 +150,14 @@ pub struct Loss {
 }
 
 impl Loss {
-    /// All of a row of tenants or of a pair of jobs.
-    pub(super) fn of(row: Row<'_>, resource: &str) -> Loss {
-        let mut loss = Loss::default();
-        row.each_series(|series| loss.add(series, resource));
-        loss
+    /// Of one victim. `amounts` come from [`Amounts::read`].
+    #[inline]
+    pub(super) fn of(pack: &Pack<'_>, index: usize, amounts: &[f64]) -> Loss {
+        Loss { work: amounts[index] * pack.lost_factor(index), tasks: pack.tasks(index) }
     }
 
-    pub(super) fn add(&mut self, series: SeriesView<'_>, resource: &str) {
-        match series.family() {
-            Family::PreemptedTasks
-            | Family::PreemptorTasks
-            | Family::FlowTasks
-            | Family::PairTasks => add_saturating(&mut self.tasks, series.value()),
-            Family::PreemptedResourceSeconds
-            | Family::PreemptorResourceSeconds
-            | Family::FlowResourceSeconds
-            | Family::PairResourceSeconds
-                if series.label(Label::Resource) == resource =>
-            {
-                self.work += series.value()
-            }
-            _ => {}
-        }
+    pub(super) fn score(self) -> (f64, f64) {
+        (self.work, self.tasks as f64)
     }
 
     /// What is left of it, without the crumbs that come of adding floats in another order.
@@ -123,6 +172,7 @@ impl Loss {
 }
 
 impl AddAssign for Loss {
+    #[inline]
     fn add_assign(&mut self, more: Loss) {
         self.work += more.work;
         self.tasks = self.tasks.saturating_add(more.tasks);

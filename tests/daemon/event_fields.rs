@@ -38,7 +38,8 @@ fn a_time_reads_the_same_in_every_unit_and_of_two_the_last_stands() {
 fn a_time_of_0_or_in_the_future_is_the_arrival_and_one_that_is_no_time_is_refused() {
     let (daemon, start) = (Daemon::start(), Timestamp::now() - SignedDuration::from_secs(1));
     for (job, keys) in [r#""time":0"#].iter().enumerate() {
-        assert!((start..=Timestamp::now()).contains(&dated(&daemon, job, keys)), "{keys}");
+        let time = dated(&daemon, job, keys);
+        assert!((start..=Timestamp::now()).contains(&time), "{keys}");
     }
     for time in [json!(-1), json!(1e20), json!("1e999"), json!("2026-03-01"), json!("\"1\"")] {
         let reply = daemon.post(with(validation("j"), "time", time)).expect(400);

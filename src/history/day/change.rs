@@ -52,7 +52,7 @@ impl DayChange {
             database,
             last,
             |_| true,
-            |pack, _| {
+            |pack, _| -> Result<()> {
                 builder.extend(pack, |_| !pack.is_full());
                 Ok(())
             },

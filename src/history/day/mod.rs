@@ -67,24 +67,24 @@ impl Day {
     }
 
     /// Gives the pack to `visit` if `is_wanted` holds for its times, which are much quicker to read.
-    pub fn with_pack(
+    pub fn with_pack<E: From<Error>>(
         &self,
         database: &Connection,
         pack: u32,
         is_wanted: impl FnOnce(Window) -> bool,
-        visit: impl FnOnce(&Pack<'_>, Window) -> Result<()>,
-    ) -> Result<()> {
-        let (id, damaged) = (pack_id(self.number, pack), || Error::damaged("a pack of victims"));
-        let mut query = database.prepare_cached("SELECT times FROM packs WHERE id = ?")?;
-        let mut rows = query.query([id])?;
-        let times = rows.next()?.and_then(|row| unseal(("times", id), blob(row, 0)));
-        let times = times.ok_or_else(damaged)?;
+        visit: impl FnOnce(&Pack<'_>, Window) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let id = pack_id(self.number, pack);
+        let times = with_blob(database, "SELECT times FROM packs WHERE id = ?", id, |sealed| {
+            unseal(("times", id), sealed)
+        })?;
+        let times = times.ok_or_else(|| Error::damaged("a pack of victims"))?;
         if !is_wanted(times) {
             return Ok(());
         }
-        let mut query = database.prepare_cached("SELECT data FROM packs WHERE id = ?")?;
-        let mut rows = query.query([id])?;
-        visit(&unseal_pack(id, blob(rows.next()?.ok_or_else(damaged)?, 0))?, times)
+        with_blob(database, "SELECT data FROM packs WHERE id = ?", id, |sealed| {
+            visit(&unseal_pack(id, sealed)?, times)
+        })?
     }
 
     /// Adds the sums of the whole day.
@@ -129,6 +129,17 @@ impl Day {
         let counted = self.quarters().zip(&self.finished).filter(|(it, _)| quarters.contains(it));
         keys.expect(counted.map(|(_, rows)| rows).sum(), "a sum of finished work")
     }
+}
+
+/// Reads it in place. A row that is missing gives no bytes.
+fn with_blob<T>(
+    database: &Connection,
+    query: &str,
+    id: i64,
+    read: impl FnOnce(&[u8]) -> T,
+) -> Result<T> {
+    let mut query = database.prepare_cached(query)?;
+    Ok(read(query.query([id])?.next()?.map_or(&[], |row| blob(row, 0))))
 }
 
 fn read_finished(row: &Row<'_>) -> Result<(FinishedKey, f64)> {

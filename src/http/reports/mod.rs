@@ -4,20 +4,15 @@ mod api;
 mod openapi;
 mod page;
 mod parameters;
+mod turn;
 
 use axum::Router;
 use axum::http::{HeaderValue, header};
 use axum::middleware::map_response;
 use axum::response::Response;
 use axum::routing::get;
-use tokio::sync::Semaphore;
 
-use super::{App, Reason, Refusal};
-use crate::ingest::Readers;
-use crate::time::Time;
-
-/// Reports made at once. However many people ask, the other cores are left to count events.
-static TURNS: Semaphore = Semaphore::const_new(2);
+use super::App;
 
 /// No script can run and nothing can be fetched from elsewhere, whatever a name may hold.
 const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; \
@@ -26,6 +21,8 @@ const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'sel
 pub(super) fn routes() -> Router<App> {
     Router::new()
         .route("/api/v1/overview", get(api::overview))
+        .route("/api/v1/statement", get(api::statement))
+        .route("/api/v1/losses", get(api::losses))
         .route("/api/v1/jobs", get(api::jobs))
         .route("/api/v1/job", get(api::job))
         .route("/api/v1/preemptions", get(api::preemptions))
@@ -48,21 +45,4 @@ async fn add_headers(mut response: Response) -> Response {
         .headers_mut()
         .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
-}
-
-/// Makes a response off the async threads, once it is this request's turn.
-async fn in_turn(
-    app: App,
-    respond: impl FnOnce(&Readers, Time) -> Result<Response, Refusal> + Send + 'static,
-) -> Result<Response, Refusal> {
-    app.readers.history.caught_up().await.map_err(|why| Reason::StoreFailed.because(why))?;
-    let turn = tokio::time::timeout(app.timeout, TURNS.acquire()).await.map_err(|_| {
-        Reason::Overloaded.because("too many reports are being asked for at once; ask again")
-    })?;
-    let made = tokio::task::spawn_blocking(move || {
-        // Held here, since the work goes on even if the caller hangs up.
-        let _turn = turn;
-        respond(&app.readers, app.readers.clock.now().wall)
-    });
-    made.await.map_err(|_| Reason::Overloaded.because("the report was cut short; ask again"))?
 }

@@ -1,87 +1,131 @@
 //! The reports' query parameters, declared once for the parser, its refusals and OpenAPI.
 
+use std::time::Duration;
+
 use axum::http::Uri;
+use jiff::tz::TimeZone;
 use serde_json::{Value, json};
+use strum::VariantNames;
 
-use crate::event::{Keyword, MAX_NAME_BYTES, one_of};
+use crate::config::{Interval, Zone};
+use crate::event::{MAX_NAME_BYTES, one_of};
 use crate::http::{Reason, Refusal};
-use crate::report::{Query, Sort, Status};
+use crate::report::{self, Key, Query, When};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(super) enum Parameter {
+    Window,
+    From,
+    To,
+    Tz,
+    Format,
     Scheduler,
     Tenant,
     Job,
+    VictimTenant,
+    VictimJob,
+    Tier,
+    Node,
+    Cause,
+    PreemptorTenant,
+    PreemptorJob,
+    PreemptorTier,
+    Id,
+    By,
+    RuntimeBelow,
+    CheckpointEvery,
     Search,
     Status,
     Sort,
     Resource,
     Limit,
+    Cursor,
 }
 
-impl Keyword for Parameter {
-    const WORDS: &[(&str, Self)] = &[
-        ("scheduler", Parameter::Scheduler),
-        ("tenant", Parameter::Tenant),
-        ("job", Parameter::Job),
-        ("search", Parameter::Search),
-        ("status", Parameter::Status),
-        ("sort", Parameter::Sort),
-        ("resource", Parameter::Resource),
-        ("limit", Parameter::Limit),
-    ];
-}
+use Parameter::*;
+
+/// Every report takes these.
+const PERIOD: &[Parameter] = &[Window, From, To, Tz];
+const FILTERS: &[Parameter] = &[
+    Scheduler,
+    Tenant,
+    Job,
+    VictimTenant,
+    VictimJob,
+    Tier,
+    Node,
+    Cause,
+    PreemptorTenant,
+    PreemptorJob,
+    PreemptorTier,
+    RuntimeBelow,
+];
+const FORMATS: &[&str] = &["json", "csv"];
 
 /// What one report takes.
 pub(super) struct Parameters {
-    pub taken: &'static [Parameter],
+    own: &'static [&'static [Parameter]],
     pub required: Option<Parameter>,
 }
 
 impl Parameters {
-    pub const OVERVIEW: Parameters =
-        Parameters { taken: &[Parameter::Scheduler, Parameter::Resource], required: None };
-    pub const JOBS: Parameters = {
-        use Parameter::*;
-        Parameters {
-            taken: &[Sort, Resource, Scheduler, Tenant, Job, Search, Status, Limit],
-            required: None,
-        }
+    pub const OVERVIEW: Parameters = Parameters { own: &[&[Scheduler, Resource]], required: None };
+    pub const STATEMENT: Parameters = Parameters { own: &[&[Scheduler, Tenant]], required: None };
+    pub const LOSSES: Parameters = Parameters {
+        own: &[&[By, Resource], FILTERS, &[CheckpointEvery, Limit, Cursor]],
+        required: None,
     };
-    pub const JOB: Parameters = {
-        use Parameter::*;
-        Parameters { taken: &[Scheduler, Tenant, Job, Resource, Limit], required: Some(Job) }
+    pub const PREEMPTIONS: Parameters =
+        Parameters { own: &[FILTERS, &[Id, Limit, Cursor]], required: None };
+    pub const JOBS: Parameters = Parameters {
+        own: &[&[Sort, Resource, Scheduler, Tenant, Job, Search, Status, Limit, Cursor]],
+        required: None,
     };
-    pub const PREEMPTIONS: Parameters = {
-        use Parameter::*;
-        Parameters { taken: &[Scheduler, Tenant, Job, Limit], required: None }
-    };
+    pub const JOB: Parameters =
+        Parameters { own: &[&[Scheduler, Tenant, Job, Resource, Limit]], required: Some(Job) };
 
-    pub fn parse(&self, uri: &Uri) -> Result<Query, Refusal> {
-        self.read(uri.query().unwrap_or("")).map_err(|fault| Reason::BadParameter.because(fault))
+    /// All that its route of the API takes.
+    pub fn taken(&self) -> impl Iterator<Item = Parameter> + Clone {
+        self.own.iter().copied().chain([PERIOD, &[Format]]).flatten().copied()
     }
 
-    fn read(&self, text: &str) -> Result<Query, String> {
-        let pairs: Vec<(String, String)> =
-            serde_urlencoded::from_str(text).map_err(|error| error.to_string())?;
+    /// For a page, which has only one format.
+    pub fn parse(&self, uri: &Uri) -> Result<Query, Refusal> {
+        self.read(uri, self.taken().filter(|parameter| *parameter != Format))
+    }
+
+    pub fn parse_with_format(&self, uri: &Uri) -> Result<Query, Refusal> {
+        self.read(uri, self.taken())
+    }
+
+    fn read(
+        &self,
+        uri: &Uri,
+        taken: impl Iterator<Item = Parameter> + Clone,
+    ) -> Result<Query, Refusal> {
+        let refuse = |fault: String| Reason::BadParameter.because(fault);
+        let pairs: Vec<(String, String)> = serde_urlencoded::from_str(uri.query().unwrap_or(""))
+            .map_err(|error| refuse(error.to_string()))?;
         let (mut query, mut given) = (Query::default(), Vec::new());
         for (name, value) in pairs {
-            let Some(&parameter) = self.taken.iter().find(|known| known.name() == name) else {
-                let known: Vec<_> = self.taken.iter().map(|known| known.name()).collect();
-                let (name, known) = (quoted(&name), known.join(", "));
-                return Err(format!("there is no parameter {name}; the parameters are: {known}"));
+            let Some(parameter) = taken.clone().find(|known| known.name() == name) else {
+                let (name, known) = (quoted(&name), Vec::from_iter(taken.map(Parameter::name)));
+                let known = known.join(", ");
+                return Err(refuse(format!(
+                    "there is no parameter {name}; the parameters are: {known}"
+                )));
             };
             if given.contains(&parameter) {
-                return Err(format!(
-                    "{name} is given twice; give it once, as {}",
-                    parameter.may_be()
-                ));
+                let may_be = parameter.may_be();
+                return Err(refuse(format!("{name} is given twice; give it once, as {may_be}")));
             }
             given.push(parameter);
-            parameter.set(&mut query, &value).ok_or_else(|| parameter.fault(&quoted(&value)))?;
+            let is_valid = parameter.set(&mut query, &value);
+            is_valid.ok_or_else(|| refuse(parameter.fault(&quoted(&value))))?;
         }
         match self.required.filter(|required| !given.contains(required)) {
-            Some(missing) => Err(missing.fault("missing")),
+            Some(missing) => Err(refuse(missing.fault("missing"))),
             None => Ok(query),
         }
     }
@@ -93,37 +137,92 @@ pub(super) fn quoted(text: &str) -> String {
     format!("{:?}{}", &text[..end], if end < text.len() { "…" } else { "" })
 }
 
-fn words<K: Keyword>() -> Vec<&'static str> {
-    K::WORDS.iter().map(|(word, _)| *word).collect()
+fn duration(text: &str) -> Option<Duration> {
+    text.parse().ok().map(|Interval(duration)| duration).filter(|duration| !duration.is_zero())
+}
+
+fn keys(list: &str) -> Option<Vec<Key>> {
+    let keys: Vec<Key> =
+        list.split(',').map(|key| key.trim().parse().ok()).collect::<Option<_>>()?;
+    let is_repeated = |position| keys[..position].contains(&keys[position]);
+    (keys.len() <= Key::MOST && !(0..keys.len()).any(is_repeated)).then_some(keys)
 }
 
 impl Parameter {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
     /// `None` if the value is not one that it may have.
     fn set(self, query: &mut Query, value: &str) -> Option<()> {
         let lengths = self.shortest()..=MAX_NAME_BYTES;
         let text = || lengths.contains(&value.len()).then(|| value.to_owned());
+        let time = || report::parse_time(value, &TimeZone::UTC).map(|_| value.to_owned());
         match self {
-            Parameter::Scheduler => query.scheduler = Some(text()?),
-            Parameter::Tenant => query.tenant = Some(text()?),
-            Parameter::Job => query.job = Some(text()?),
-            Parameter::Search => query.search = Some(text()?),
-            Parameter::Resource => query.resource = Some(text()?),
-            Parameter::Status => query.status = Some(Status::parse(value)?),
-            Parameter::Sort => query.sort = Sort::parse(value)?,
-            Parameter::Limit => {
+            Window => query.when.window = Some(text().filter(|it| When::is_window(it))?),
+            From => query.when.from = Some(time()?),
+            To => query.when.to = Some(time()?),
+            Tz => query.when.tz = Some(value.parse::<Zone>().ok()?.0),
+            Format => {
+                query.is_csv = *FORMATS.iter().find(|it| it.eq_ignore_ascii_case(value))? == "csv";
+            }
+            Scheduler => query.scheduler = Some(text()?),
+            Tenant => query.tenant = Some(text()?),
+            Job => query.job = Some(text()?),
+            VictimTenant => query.victim_tenant = Some(text()?),
+            VictimJob => query.victim_job = Some(text()?),
+            Tier => query.tier = Some(text()?),
+            Node => query.node = Some(text()?),
+            Cause => query.cause = Some(text()?.to_lowercase()),
+            PreemptorTenant => query.preemptor_tenant = Some(text()?),
+            PreemptorJob => query.preemptor_job = Some(text()?),
+            PreemptorTier => query.preemptor_tier = Some(text()?),
+            Id => query.id = Some(value.parse().ok()?),
+            By => query.by = keys(value)?,
+            RuntimeBelow => query.runtime_below = Some(duration(value)?),
+            CheckpointEvery => query.checkpoint_every = Some(duration(value)?),
+            Search => query.search = Some(text()?),
+            Status => query.status = Some(value.parse().ok()?),
+            Sort => query.sort = value.parse().ok()?,
+            Resource => query.resource = Some(text()?),
+            Limit => {
                 let is_allowed = |limit: &usize| (1..=Query::MAX_LIMIT).contains(limit);
                 query.limit = Some(value.parse().ok().filter(is_allowed)?);
             }
+            Cursor => query.cursor = Some(value.to_owned()),
         }
         Some(())
     }
 
-    /// A scheduler or a tenant may have the empty name.
+    /// Most names may be empty, which means that the event gave none.
     fn shortest(self) -> usize {
+        matches!(self, Job | VictimJob | PreemptorJob | Cause | Resource).into()
+    }
+
+    fn words(self) -> Option<&'static [&'static str]> {
         match self {
-            Parameter::Job | Parameter::Resource => 1,
-            _ => 0,
+            Status => Some(report::Status::VARIANTS),
+            Sort => Some(report::Sort::VARIANTS),
+            Format => Some(FORMATS),
+            _ => None,
         }
+    }
+
+    /// What it must be, if that is neither a name nor one of some words.
+    fn form(self) -> Option<String> {
+        Some(match self {
+            Window => When::WINDOWS.into(),
+            From | To => When::TIMES.into(),
+            Tz => "the IANA name of a time zone, such as Europe/Berlin".into(),
+            Id => "the id of a preemption in this list".into(),
+            By => {
+                format!("one to three of these, with commas between: {}", Key::VARIANTS.join(", "))
+            }
+            RuntimeBelow | CheckpointEvery => "a duration above 0, such as 90s, 10m or 2h".into(),
+            Limit => format!("a whole number from 1 to {}", Query::MAX_LIMIT),
+            Cursor => "the `next` of an earlier reply".into(),
+            _ => return None,
+        })
     }
 
     fn fault(self, found: &str) -> String {
@@ -131,24 +230,24 @@ impl Parameter {
     }
 
     fn may_be(self) -> String {
-        match self {
-            Parameter::Status => one_of(words::<Status>().into_iter()),
-            Parameter::Sort => one_of(words::<Sort>().into_iter()),
-            Parameter::Limit => format!("a whole number from 1 to {}", Query::MAX_LIMIT),
-            _ => format!("text of {} to {MAX_NAME_BYTES} bytes", self.shortest()),
-        }
+        let words = self.words().map(|words| one_of(words.iter().copied()));
+        let text = || format!("text of {} to {MAX_NAME_BYTES} bytes", self.shortest());
+        words.or_else(|| self.form()).unwrap_or_else(text)
     }
 
     pub fn schema(self) -> Value {
-        match self {
-            Parameter::Status => json!({ "enum": words::<Status>() }),
-            Parameter::Sort => json!({ "enum": words::<Sort>(), "default": Sort::default() }),
-            Parameter::Limit => json!({
+        match (self, self.words(), self.form()) {
+            (Limit, ..) => json!({
                 "type": "integer",
                 "minimum": 1,
                 "maximum": Query::MAX_LIMIT,
                 "default": Query::DEFAULT_LIMIT,
             }),
+            (Sort | Format, Some(words), _) => json!({ "enum": words, "default": words[0] }),
+            (_, Some(words), _) => json!({ "enum": words }),
+            (_, _, Some(form)) => {
+                json!({ "type": "string", "description": format!("It is {form}.") })
+            }
             _ => {
                 json!({ "type": "string", "minLength": self.shortest(), "maxLength": MAX_NAME_BYTES })
             }
@@ -157,19 +256,39 @@ impl Parameter {
 
     pub fn description(self) -> &'static str {
         match self {
-            Parameter::Scheduler => "A scheduler's exact name. Empty means events that gave none.",
-            Parameter::Tenant => "A tenant's exact name. Empty means events that gave none.",
-            Parameter::Job => "A job's exact name.",
-            Parameter::Search => "Text in the job's or the tenant's name, in any letter case.",
-            Parameter::Sort => {
+            Window => "The time to report on. With no window, from or to, it is the whole history.",
+            From => "The first moment to report on, in place of window.",
+            To => "The first moment to leave out, in place of window.",
+            Tz => "The zone of dates, days and hours. The default is history.timezone.",
+            Format => "CSV holds all rows, whatever the limit, with work in hours or GiB-hours.",
+            Scheduler => "A scheduler's exact name. Empty means events that gave none.",
+            Tenant => "A tenant's exact name. Empty means events that gave none.",
+            Job => "A job's exact name.",
+            VictimTenant => "The victim's tenant.",
+            VictimJob => "The victim's job.",
+            Tier => "The victim's priority class.",
+            Node => "Where the victim ran.",
+            Cause => "Why it was preempted, such as priority, reclaim or gang.",
+            PreemptorTenant => "The preemptor's tenant, or (unknown) for an unnamed preemptor.",
+            PreemptorJob => "The preemptor's job, or (unknown).",
+            PreemptorTier => "The preemptor's priority class.",
+            Id => "Just this one preemption.",
+            By => "The keys to break losses down by. With none there is one row.",
+            RuntimeBelow => "Keeps the victims that had run for less than this.",
+            CheckpointEvery => {
+                "Costs each victim at the lesser of its lost time and its runtime modulo this."
+            }
+            Search => "Text in the job's or the tenant's name, in any letter case.",
+            Sort => {
                 "What to rank by: work lost, work caused to be lost, tasks lost, or offers vetoed."
             }
-            Parameter::Resource => {
+            Resource => {
                 "The resource to measure work in. The default is the first in which work was \
                  lost, of cpu, cpu_mhz, gpu, memory_bytes, disk_bytes and then the rest by name."
             }
-            Parameter::Status => "What last happened to the job's tasks.",
-            Parameter::Limit => "The most entries in each list.",
+            Status => "What last happened to the job's tasks.",
+            Limit => "The most entries in each list.",
+            Cursor => "Where the page begins.",
         }
     }
 }

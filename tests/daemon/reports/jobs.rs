@@ -38,7 +38,6 @@ fn each_sort_has_its_own_leader() {
         jobs["jobs"][0]["lost"],
         json!({ "tasks": 1, "work": 16_588_800.0 * 1024f64.powi(3) })
     );
-    assert_eq!(jobs["period"]["from"], jobs["jobs"][0]["since"]);
 }
 
 #[test]
@@ -107,17 +106,45 @@ fn a_job_lists_both_sides_across_a_crash() {
 }
 
 #[test]
-fn pairs_that_had_no_room_are_the_remainder() {
+fn overflow_loses_no_preemption_and_gives_no_false_answer() {
     let daemon = Setup::new().flag("--limits.max-series", 1000).start();
-    let event = |number| preemption(&format!("t/p{number}"), "t/victim", json!({ "cpu": 0.1 }), 3);
-    daemon.count((0..400).map(event).collect::<Value>());
+    daemon.count(json!([veto("early", "cpu"), attempt("early", "unassigned")]));
+    let event = |number| preemption(&format!("t/p{number}"), "t/victim", json!({ "cpu": 2 }), 3);
+    daemon.count((0..900).map(event).collect::<Value>());
+    daemon.count((0..900).map(|number| veto(&format!("j{number}"), "cpu")).collect::<Value>());
+    daemon.count(json!([
+        attempt("early", "assigned"),
+        with(veto("late", "gpu"), "count", 400),
+        preemption("t/p0", "/late", json!({ "cpu": 1 }), 5),
+    ]));
 
     let job = report(&daemon, "job?tenant=t&job=victim&limit=1000");
-    let listed = job["preempted_by"]["jobs"].as_array().unwrap().len() as u64;
-    let rest = &job["preempted_by"]["not_listed"];
-    assert!((1..400).contains(&listed), "{listed}");
-    assert_eq!(rest["tasks"], 400 - listed);
-    assert_close(rest["work"].as_f64().unwrap(), 0.3 * (400 - listed) as f64, 1e-6);
+    assert_eq!(job["lost"], json!({ "tasks": 900, "work": 5400.0 }));
+    assert_eq!(job["preempted_by"]["jobs"].as_array().unwrap().len(), 900);
+    assert_eq!(report(&daemon, "job?tenant=t&job=p899")["caused"]["work"], 6.0);
+    assert_eq!(report(&daemon, "job?job=early")["status"], "placed");
+    let late = report(&daemon, "job?job=late");
+    assert_eq!((&late["vetoes"], &late["status"]), (&Value::Null, &json!("unknown")));
+    assert_eq!(
+        (&late["placement"]["incomplete"], &late["lost"]["work"]),
+        (&json!(true), &json!(5.0))
+    );
+    assert_contains(&daemon.get("/job?job=late").expect(200).text, "are not all known");
+    assert_eq!(report(&daemon, "job?job=(other)")["status"], "unknown");
+    assert_eq!(report(&daemon, "overview")["placement_incomplete"], true);
+}
+
+#[test]
+fn a_job_keeps_its_losses_when_its_series_expire() {
+    let daemon = Setup::new().flag("--limits.job-ttl", "1s").start();
+    daemon.count(json!([preemption("t/p", "/v", json!({ "gpu": 2 }), 5), veto("v", "gpu")]));
+    daemon.wait_for_sum("sched_preempted_tasks_total", 0.0);
+    let job = report(&daemon, "job?job=v");
+    assert_eq!((&job["lost"]["work"], &job["vetoes"]), (&json!(10.0), &Value::Null));
+    assert_eq!(job["by_resource"]["ended"], Value::Null);
+    assert_eq!(names(&daemon, ""), json!(["v", "p"]));
+    assert_eq!(names(&daemon, "window=yesterday"), json!([]));
+    assert_eq!(report(&daemon, "job?job=v&window=yesterday")["lost"]["tasks"], 0);
 }
 
 #[test]

@@ -1,17 +1,22 @@
 //! The reports, the API's description and the web page.
 
 mod browser;
+mod downloads;
 mod example;
 mod jobs;
+mod losses;
+mod model;
 mod openapi;
 mod overview;
 mod page;
 mod parameters;
+mod periods;
 mod preemptions;
+mod statement;
 
 use serde_json::{Value, json};
 
-use crate::support::Daemon;
+use crate::support::{Daemon, Setup};
 
 /// Names that would break a page or a link if they were ever taken for anything but text.
 fn awkward_names() -> Vec<String> {
@@ -34,6 +39,33 @@ fn path(route: &str, parameters: &[(&str, &str)]) -> String {
 #[track_caller]
 fn report(daemon: &Daemon, route: &str) -> Value {
     daemon.get(&format!("/api/v1/{route}")).expect(200).json()
+}
+
+/// The lines of a CSV, each as an object with the header's names.
+#[track_caller]
+fn table(daemon: &Daemon, route: &str) -> Value {
+    let text = daemon.get(&format!("/api/v1/{route}&format=csv")).expect(200).text;
+    let mut reader = csv::Reader::from_reader(text.as_bytes());
+    let header = reader.headers().unwrap().clone();
+    reader.records().map(|line| Value::from_iter(header.iter().zip(&line.unwrap()))).collect()
+}
+
+/// The entries of a list, from all its pages.
+#[track_caller]
+fn all_pages(daemon: &Daemon, route: &str, list: &str) -> Vec<Value> {
+    let (mut entries, mut page) = (Vec::new(), report(daemon, route));
+    loop {
+        entries.append(page[list].as_array_mut().unwrap());
+        let Some(next) = page["next"].as_str() else { break };
+        page = report(daemon, &format!("{route}&cursor={next}"));
+    }
+    assert_eq!(page["matched"], entries.len(), "{route}");
+    entries
+}
+
+/// For events with fixed dates, which must not age out.
+fn keeping_for_ever() -> Setup {
+    Setup::new().flag("--history.retention", 0)
 }
 
 /// One field of each entry of a list.

@@ -69,7 +69,11 @@ fn every_path_is_served_with_the_fields_that_are_described() {
         let reply = daemon.get(&format!("{path}{query}")).expect(200);
         let schema = &operation["responses"]["200"]["content"]["application/json"]["schema"];
         if let Some(described) = resolve(&document, schema)["properties"].as_object() {
-            assert!(reply.json().as_object().unwrap().keys().eq(described.keys()), "{path}");
+            let (reply, required) = (reply.json(), &resolve(&document, schema)["required"]);
+            let fields = reply.as_object().unwrap();
+            assert!(fields.keys().all(|field| described.contains_key(field)), "{path}");
+            let mut required = required.as_array().unwrap().iter().flat_map(Value::as_str);
+            assert!(required.all(|field| fields.contains_key(field)), "{path}");
         }
     }
 }

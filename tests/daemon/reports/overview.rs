@@ -50,7 +50,7 @@ fn a_large_table_gives_exact_sums_in_a_small_reply() {
     let events = (1..=JOBS).flat_map(|number| {
         let [preemptor, victim] =
             [format!("p{number}/job"), format!("v{}/job{number}", number % 50)];
-        let resources = json!({ "cpu": 1, format!("r{number}"): 1 });
+        let resources = json!({ "cpu": 1, format!("r{}", number % 900): 1 });
         let lost = preemption(&preemptor, &victim, resources, number);
         let [own, common] = [format!("own{number}"), "common".into()]
             .map(|reason| veto(&format!("job{number}"), &reason));

@@ -19,6 +19,20 @@ fn a_bad_parameter_is_named_with_what_it_may_be() {
         ("jobs?sort=lost&sort=lost", "sort is given twice; give it once, as one of: lost"),
         ("jobs?job_name=a", r#"no parameter "job_name"; the parameters are: sort, resource"#),
         ("overview?limit=1", "the parameters are: scheduler, resource"),
+        ("statement?window=december", r#"window is "december"; it must be a duration such as"#),
+        ("statement?window=2026-13", "a month such as 2026-12"),
+        ("statement?window=7d&to=2026-01-01", "give either window, or from and to"),
+        ("statement?from=2026-12-24T10:00:00", "it must be a time with its zone"),
+        ("statement?from=20261224", "a date such as 2026-12-24"),
+        ("statement?from=2026-02-01&to=2026-02-01&format=csv", "from must be before to"),
+        ("statement?tz=CEST", "the IANA name of a time zone"),
+        ("statement?format=xml", "one of: json, csv"),
+        ("losses?by=day,hour,node,job", "one to three of these"),
+        ("losses?by=day,day", "one to three of these"),
+        ("losses?checkpoint_every=0", "a duration above 0"),
+        ("preemptions?id=7", "the id of a preemption"),
+        ("preemptions?cursor=abc", "the `next` of an earlier reply"),
+        ("jobs?cursor=abc", "the `next` of an earlier reply"),
         ("job?tenant=a", "job is missing"),
         (&long, "é\"…; it must be text of 0 to 512 bytes"),
     ];
@@ -46,7 +60,8 @@ fn a_page_refuses_with_a_page() {
 fn every_route_needs_the_read_token() {
     let daemon = Setup::new().env("SCHED_EXPORTER_READ_TOKEN", "a-token-for-reading").start();
     daemon.count(super::veto("j", "cpu"));
-    let reports = ["overview", "jobs", "job?job=j", "preemptions", "openapi.json"];
+    let reports =
+        ["overview", "statement", "losses", "jobs", "job?job=j", "preemptions", "openapi.json"];
     let pages = ["/", "/jobs", "/job?job=j", "/style.css", "/icon.svg"].map(String::from);
     for route in reports.map(|report| format!("/api/v1/{report}")).iter().chain(&pages) {
         daemon.get(route).expect(401);

@@ -188,7 +188,8 @@ pub fn an_unreadable_document_is_counted_and_skipped<R: Rig>() {
 }
 
 pub fn no_secret_reaches_the_log_the_store_or_a_reply<R: Rig>() {
-    let (rig, daemon) = R::start(Setup::new().flag("--log.level", "debug"));
+    let setup = Setup::new().flag("--log.level", "debug").flag("--history.retention", 0);
+    let (rig, daemon) = R::start(setup);
     rig.garble(&daemon);
     rig.preempt(&daemon, 1);
     expect_victims(&daemon, &[1]);

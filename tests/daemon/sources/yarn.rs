@@ -96,7 +96,7 @@ fn canned(server: &Server<Yarn>, daemon: &Daemon, reply: impl ToString) -> Scrap
 
 #[test]
 fn a_reply_of_hadoop_3_with_its_repeated_keys_is_read() {
-    let (server, daemon) = Server::<Yarn>::start(Setup::new());
+    let (server, daemon) = Server::<Yarn>::start(Setup::new().flag("--history.retention", 0));
     let reply = std::fs::read_to_string(repo("tests/fixtures/yarn/made-up-apps.json")).unwrap();
     let scrape = canned(&server, &daemon, reply);
     let (by, etl) = (["tenant", "job_name"], "default/etl, day=1");

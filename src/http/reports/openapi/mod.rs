@@ -7,9 +7,8 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
 use super::parameters::Parameters;
-use crate::event::Keyword;
 use crate::http::Reply;
-use crate::report::{Job, Jobs, Overview, Preemptions};
+use crate::report::{Job, Jobs, Losses, Overview, Preemptions, Statement};
 
 const READ_REFUSALS: &[(&str, &str)] = &[
     ("401", "The read token is missing or wrong."),
@@ -17,10 +16,13 @@ const READ_REFUSALS: &[(&str, &str)] = &[
 ];
 const REPORT_REFUSALS: &[(&str, &str)] = &[
     ("400", "A parameter is unknown, repeated, missing or out of range."),
-    ("503", "Too many reports are being asked for. See `Retry-After`."),
+    (
+        "503",
+        "Too many reports are being asked for, or the history cannot be read. See `Retry-After`.",
+    ),
 ];
 const POST_REFUSALS: &[(&str, &str)] = &[
-    ("401", "The readers token is missing or wrong."),
+    ("401", "The ingest token is missing or wrong."),
     ("403", "The post needs a token or a client certificate, or came from another site's page."),
     ("408", "The body came too slowly. Nothing was counted."),
     ("503", "Overloaded, or the store cannot write. Nothing was counted. See `Retry-After`."),
@@ -64,7 +66,7 @@ pub(super) fn document() -> Value {
                 "bearer": {
                     "type": "http",
                     "scheme": "bearer",
-                    "description": "The readers token for posts and the read token for the rest, if set.",
+                    "description": "The ingest token for posts and the read token for the rest, if set.",
                 },
                 "basic": {
                     "type": "http",
@@ -189,18 +191,20 @@ fn report<Report: JsonSchema>(
     summary: &str,
     parameters: &Parameters,
 ) -> Operation {
-    let described = parameters.taken.iter().map(|parameter| {
+    let described = parameters.taken().map(|parameter| {
         json!({
             "name": parameter.name(),
             "in": "query",
-            "required": parameters.required == Some(*parameter),
+            "required": parameters.required == Some(parameter),
             "description": parameter.description(),
             "schema": parameter.schema(),
         })
     });
+    let mut content = json_of(types.subschema_for::<Report>());
+    content["text/csv"] = json!({ "schema": { "type": "string" } });
     Operation::new(id, summary)
         .with("parameters", described.collect::<Value>())
-        .answers("200", "The report.", json_of(types.subschema_for::<Report>()))
+        .answers("200", "The report.", content)
         .refuses(READ_REFUSALS)
         .refuses(REPORT_REFUSALS)
 }
@@ -212,10 +216,14 @@ fn reads(types: &mut SchemaGenerator) -> impl Iterator<Item = (&'static str, Val
     let job = report::<Job>(types, "getJob", "Describe one job", &Parameters::JOB)
         .with("description", "A scheduler or a tenant that is left out is the empty one.")
         .refuses(&[("404", "No such job is known.")]);
-    let latest = "List the latest preemptions";
+    let by_tenant = "State what each tenant lost, caused and ended";
+    let statement = report::<Statement>(types, "getStatement", by_tenant, &Parameters::STATEMENT);
+    let losses = report::<Losses>(types, "getLosses", "Break lost work down", &Parameters::LOSSES)
+        .with("description", "`tenant` and `job` are the victim's.");
+    let latest = "List preemptions, newest first";
     let preemptions =
         report::<Preemptions>(types, "getPreemptions", latest, &Parameters::PREEMPTIONS)
-            .with("description", "`tenant` and `job` match the preemptor or any listed victim.");
+            .with("description", "`tenant` and `job` match the preemptor or any victim.");
     let openapi = Operation::new("getOpenApi", "Describe the API")
         .answers("200", "This document.", json_of(json!({ "type": "object" })))
         .refuses(READ_REFUSALS);
@@ -235,6 +243,8 @@ fn reads(types: &mut SchemaGenerator) -> impl Iterator<Item = (&'static str, Val
     let ready = probe("getReady", "Ask whether events can be stored");
     [
         ("/api/v1/overview", overview),
+        ("/api/v1/statement", statement),
+        ("/api/v1/losses", losses),
         ("/api/v1/jobs", jobs),
         ("/api/v1/job", job),
         ("/api/v1/preemptions", preemptions),

@@ -1,6 +1,6 @@
 //! Reports laid out for drawing: their units, lengths and shades.
 
-use super::words::{Name, Number};
+use crate::report::words::{Number, Unit};
 use crate::report::{
     Bucket, Counterparts, Flows, JobName, JobTotals, Jobs, Loss, Offers, Preemption, Query,
 };
@@ -8,51 +8,6 @@ use crate::report::{
 /// The stylesheet has a colour for each.
 const SHADES: f64 = 5.0;
 const LISTED_VICTIM_JOBS: usize = 3;
-
-/// What work is shown in, such as GPU-hours. All the figures of one chart share theirs.
-pub(super) struct Unit {
-    pub name: String,
-    resource_seconds: f64,
-}
-
-impl Unit {
-    /// Hours, unless even the largest figure would be less than a tenth of one.
-    pub fn fitting(resource: &str, largest: impl Number) -> Unit {
-        let (amount, size) = match resource {
-            "cpu_mhz" => ("GHz".into(), 1e3),
-            _ if resource.ends_with("_bytes") => ("GiB".into(), f64::from(1 << 30)),
-            // Without a vendor's prefix, as in example.com/widget.
-            _ => (Unit::title(resource.rsplit_once('/').map_or(resource, |(_, name)| name)), 1.0),
-        };
-        let (time, seconds) = match largest.float() / size {
-            0.0 | 360.0.. => ("hours", 3600.0),
-            _ => ("seconds", 1.0),
-        };
-        Unit { name: format!("{amount}-{time}"), resource_seconds: size * seconds }
-    }
-
-    /// The resource's name in a sentence.
-    pub fn title(resource: &str) -> String {
-        match resource {
-            "cpu" => "CPU".into(),
-            "gpu" => "GPU".into(),
-            "cpu_mhz" => "CPU clock".into(),
-            "memory_bytes" => "memory".into(),
-            "disk_bytes" => "disk".into(),
-            _ => resource.shown().into(),
-        }
-    }
-
-    pub fn convert(&self, work: impl Number) -> f64 {
-        work.per(self.resource_seconds)
-    }
-
-    /// A figure with a unit of its own.
-    pub fn spell(resource: &str, work: impl Number) -> String {
-        let unit = Unit::fitting(resource, &work);
-        format!("{} {}", unit.convert(work).figure(), unit.name)
-    }
-}
 
 /// The scale of a chart of losses. It measures work, or tasks if no work is known.
 pub(super) struct Scale {
@@ -127,16 +82,6 @@ impl<'r> Bars<'r> {
     }
 }
 
-/// The preemptor, the victim and the loss of the largest cell between two listed tenants.
-pub(super) fn largest_flow(flows: &Flows) -> Option<(&str, &str, Loss)> {
-    let cells = flows.preemptors.iter().zip(&flows.cells).flat_map(|(preemptor, row)| {
-        let cells = flows.victims.iter().zip(row);
-        cells.filter_map(|(victim, loss)| Some((preemptor.as_deref()?, victim.as_deref()?, *loss)))
-    });
-    let cells = cells.filter(|(_, _, loss)| !loss.is_nothing());
-    cells.reduce(|largest, cell| if cell.2 > largest.2 { cell } else { largest })
-}
-
 /// Each bucket from the first that is used to the last, with its share of the fullest.
 pub(super) fn columns(offers: &Offers) -> Vec<(&Bucket, f64)> {
     let is_used = |bucket: &Bucket| bucket.attempts > 0;
@@ -172,7 +117,7 @@ pub(super) fn victim_jobs(
     resource: &str,
     query: &Query,
 ) -> (Vec<VictimJob>, u64) {
-    let (scheduler, count) = (preemption.preemptor.scheduler.as_str(), u64::from(preemption.count));
+    let (scheduler, count) = (preemption.preemptor.scheduler.as_str(), preemption.count);
     let mut jobs: Vec<VictimJob> = Vec::new();
     for victim in &preemption.victims {
         let name = JobName::from([scheduler, &victim.tenant, &victim.job]);
@@ -189,5 +134,5 @@ pub(super) fn victim_jobs(
     }
     jobs.sort_by_key(|job| !query.matches_job([scheduler, &job.name.tenant, &job.name.job]));
     let rest: u64 = jobs.drain(LISTED_VICTIM_JOBS.min(jobs.len())..).map(|job| job.tasks).sum();
-    (jobs, rest + count * u64::from(preemption.victims_not_listed))
+    (jobs, rest + count * preemption.victims_not_listed)
 }

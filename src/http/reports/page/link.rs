@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
-use crate::event::Keyword;
 use crate::http::reports::parameters::Parameter;
 use crate::metrics::UNKNOWN;
 use crate::report::{JobName, Query, Sort};
@@ -18,6 +17,13 @@ impl Link {
     pub fn to(path: &'static str, query: &Query) -> Link {
         let sort = Some(query.sort).filter(|sort| *sort != Sort::default());
         let given = [
+            (Parameter::Window, query.when.window.clone()),
+            (Parameter::From, query.when.from.clone()),
+            (Parameter::To, query.when.to.clone()),
+            (
+                Parameter::Tz,
+                query.when.tz.as_ref().and_then(|tz| tz.iana_name()).map(str::to_owned),
+            ),
             (Parameter::Scheduler, query.scheduler.clone()),
             (Parameter::Tenant, query.tenant.clone()),
             (Parameter::Job, query.job.clone()),
@@ -35,8 +41,8 @@ impl Link {
     pub fn job(name: &JobName, query: &Query) -> Link {
         let [scheduler, tenant, job] = [&name.scheduler, &name.tenant, &name.job]
             .map(|name| Some(name.clone()).filter(|name| !name.is_empty()));
-        let resource = query.resource.clone();
-        Link::to("job", &Query { scheduler, tenant, job, resource, ..Query::default() })
+        let (when, resource) = (query.when.clone(), query.resource.clone());
+        Link::to("job", &Query { when, scheduler, tenant, job, resource, ..Query::default() })
     }
 
     /// The jobs behind a row of the matrix. Unnamed preemptors have no tenant, but a job of theirs.

@@ -5,25 +5,21 @@
 
 mod charts;
 mod link;
-mod words;
 
 use askama::Template;
 use axum::extract::State;
 use axum::http::{HeaderMap, Uri, header};
 use axum::response::{Html, IntoResponse, Response};
 
-use self::charts::{Bars, Scale, Unit};
+use self::charts::{Bars, Scale};
 use self::link::Link;
-use self::words::{Moment, Name, Number};
 use super::api::no_such_job;
-use super::in_turn;
 use super::parameters::Parameters;
-use crate::event::Keyword;
+use super::turn::{Failure, in_turn};
 use crate::http::access::MayRead;
 use crate::http::{App, Reason, Refusal};
-use crate::ingest::Readers;
-use crate::report::{self, Health, Job, Jobs, Overview, Preemptions, Query, Sort, Status};
-use crate::time::Time;
+use crate::report::words::{Moment, Name, Number, Unit};
+use crate::report::{self, Context, Health, Job, Jobs, Overview, Preemptions, Query, Sort, Status};
 
 const LISTED_PREEMPTIONS: usize = 8;
 
@@ -86,11 +82,12 @@ pub(super) async fn overview(
     headers: HeaderMap,
 ) -> Response {
     let origin = format!("{}://{}", app.access().scheme(), host(&headers));
-    show(app, Parameters::OVERVIEW.parse(&uri), move |readers, query, now| {
+    let health = app.readers.health.clone();
+    show(app, Parameters::OVERVIEW.parse(&uri), move |context, query| {
         Ok(OverviewPage {
-            report: report::overview(&readers.state, &query, now),
-            latest: latest(readers, &query, now),
-            health: Health::of(&readers.state, &readers.health),
+            report: report::overview(context, &query)?,
+            latest: latest(context, &query)?,
+            health: Health::of(context.state, &health),
             query,
             origin,
         })
@@ -99,18 +96,16 @@ pub(super) async fn overview(
 }
 
 pub(super) async fn jobs(_: MayRead, State(app): State<App>, uri: Uri) -> Response {
-    show(app, Parameters::JOBS.parse(&uri), |readers, query, now| {
-        Ok(JobsPage { report: report::jobs(&readers.state, &query, now), query })
+    show(app, Parameters::JOBS.parse(&uri), |context, query| {
+        Ok(JobsPage { report: report::jobs(context, &query)?, query })
     })
     .await
 }
 
 pub(super) async fn job(_: MayRead, State(app): State<App>, uri: Uri) -> Response {
-    show(app, Parameters::JOB.parse(&uri), |readers, mut query, now| {
-        let report = report::job(&readers.state, &query, now).ok_or_else(|| no_such_job(&query))?;
-        query.scheduler.get_or_insert_default();
-        query.tenant.get_or_insert_default();
-        Ok(JobPage { report, latest: latest(readers, &query, now), query })
+    show(app, Parameters::JOB.parse(&uri).map(Query::of_one_job), |context, query| {
+        let report = report::job(context, &query)?.ok_or_else(|| no_such_job(&query))?;
+        Ok(JobPage { report, latest: latest(context, &query)?, query })
     })
     .await
 }
@@ -123,9 +118,8 @@ pub(super) async fn icon(_: MayRead) -> impl IntoResponse {
     ([(header::CONTENT_TYPE, "image/svg+xml")], include_str!("icon.svg"))
 }
 
-fn latest(readers: &Readers, query: &Query, now: Time) -> Preemptions {
-    let query = Query { limit: Some(LISTED_PREEMPTIONS), ..query.clone() };
-    report::preemptions(&readers.state, &query, now)
+fn latest(context: &Context<'_>, query: &Query) -> report::Result<Preemptions> {
+    report::preemptions(context, &Query { limit: Some(LISTED_PREEMPTIONS), ..query.clone() })
 }
 
 /// It goes into a command that people paste, so it may hold nothing that a shell would act on.
@@ -139,10 +133,10 @@ fn host(headers: &HeaderMap) -> &str {
 async fn show<Page: Template>(
     app: App,
     query: Result<Query, Refusal>,
-    make: impl FnOnce(&Readers, Query, Time) -> Result<Page, Refusal> + Send + 'static,
+    make: impl FnOnce(&Context<'_>, Query) -> Result<Page, Failure> + Send + 'static,
 ) -> Response {
     let shown = match query {
-        Ok(query) => in_turn(app, |readers, now| Ok(html(make(readers, query, now)?))).await,
+        Ok(query) => in_turn(app, |context| Ok(html(make(context, query)?))).await,
         Err(refusal) => Err(refusal),
     };
     shown.unwrap_or_else(|refusal| refusal.reason.respond(html(RefusalPage { refusal })))

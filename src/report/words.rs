@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use indicatif::HumanCount;
 use jiff::Timestamp;
 
-pub(super) trait Number {
+pub trait Number {
     fn float(&self) -> f64;
 
     /// Whole from 100 up, and to three digits below that.
@@ -85,7 +85,7 @@ impl<N: Number> Number for &N {
     }
 }
 
-pub(super) trait Moment {
+pub trait Moment {
     fn ago(&self) -> String;
     fn date(&self) -> String;
 }
@@ -109,7 +109,7 @@ impl Moment for Timestamp {
     }
 }
 
-pub(super) trait Name {
+pub trait Name {
     /// Spells out the characters that would vanish, or would reorder the text around them.
     fn shown(&self) -> Cow<'_, str>;
 }
@@ -129,6 +129,51 @@ impl Name for str {
             name if name.contains(is_hidden) => name.chars().map(spell).collect(),
             name => name.into(),
         }
+    }
+}
+
+/// What work is shown in, such as GPU-hours. All the figures of one chart share theirs.
+pub struct Unit {
+    pub name: String,
+    resource_seconds: f64,
+}
+
+impl Unit {
+    /// Hours, unless even the largest figure would be less than a tenth of one.
+    pub fn fitting(resource: &str, largest: impl Number) -> Unit {
+        let (amount, size) = match resource {
+            "cpu_mhz" => ("GHz".into(), 1e3),
+            _ if resource.ends_with("_bytes") => ("GiB".into(), f64::from(1 << 30)),
+            // Without a vendor's prefix, as in example.com/widget.
+            _ => (Unit::title(resource.rsplit_once('/').map_or(resource, |(_, name)| name)), 1.0),
+        };
+        let (time, seconds) = match largest.float() / size {
+            0.0 | 360.0.. => ("hours", 3600.0),
+            _ => ("seconds", 1.0),
+        };
+        Unit { name: format!("{amount}-{time}"), resource_seconds: size * seconds }
+    }
+
+    /// The resource's name in a sentence.
+    pub fn title(resource: &str) -> String {
+        match resource {
+            "cpu" => "CPU".into(),
+            "gpu" => "GPU".into(),
+            "cpu_mhz" => "CPU clock".into(),
+            "memory_bytes" => "memory".into(),
+            "disk_bytes" => "disk".into(),
+            _ => resource.shown().into(),
+        }
+    }
+
+    pub fn convert(&self, work: impl Number) -> f64 {
+        work.per(self.resource_seconds)
+    }
+
+    /// A figure with a unit of its own.
+    pub fn spell(resource: &str, work: impl Number) -> String {
+        let unit = Unit::fitting(resource, &work);
+        format!("{} {}", unit.convert(work).figure(), unit.name)
     }
 }
 

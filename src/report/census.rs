@@ -1,0 +1,314 @@
+//! Every job of a window: what the history has of it, joined with what the series know.
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::filter::{Filter, NO_NAME, Party, Side, filed_tenant, listed_tenant};
+use super::groups::{Groups, MOST_GROUPS, join, split};
+use super::paging::Score;
+use super::period::timestamp;
+use super::standing::Standing;
+use super::work::{Amounts, LostResources};
+use super::{Context, Loss, Query, Result, Sort, Status};
+use crate::history::{Dimension, NameId, Pack, Window};
+use crate::key;
+use crate::time::Time;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct JobName {
+    /// Empty if the events gave none.
+    pub scheduler: String,
+    /// Empty if the events gave none.
+    pub tenant: String,
+    /// `(unknown)` stands for unnamed preemptors, and `(other)` for jobs past the series limit.
+    pub job: String,
+}
+
+impl<Name: Into<String>> From<[Name; 3]> for JobName {
+    fn from(names: [Name; 3]) -> JobName {
+        let [scheduler, tenant, job] = names.map(Into::into);
+        JobName { scheduler, tenant, job }
+    }
+}
+
+/// A job's losses in the period, and how its placement stands now.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct JobTotals {
+    #[serde(flatten)]
+    pub name: JobName,
+    /// The earliest and the latest of the events in its figures.
+    pub since: Timestamp,
+    pub updated: Timestamp,
+    /// What it lost to preemption.
+    pub lost: Loss,
+    /// Those of its lost tasks that came with no resources or no time, and so add no work.
+    pub uncosted_tasks: u64,
+    /// What other tasks lost to make room for it.
+    pub caused: Loss,
+    /// Decisions to preempt for it.
+    pub decisions: u64,
+    /// Offers turned down for it in the scheduling phase, for as long as it has had series. Null
+    /// if that is not known: its series have expired, or the series limit had no room for them.
+    pub vetoes: Option<u64>,
+    pub status: Status,
+}
+
+/// A job's sums from the history.
+#[derive(Clone, Copy)]
+pub(super) struct Sums {
+    pub lost: Loss,
+    pub caused: Loss,
+    uncosted_tasks: u64,
+    decisions: u64,
+    first: Time,
+    last: Time,
+}
+
+impl Default for Sums {
+    fn default() -> Sums {
+        let (lost, caused, uncosted_tasks, decisions, last) = Default::default();
+        Sums { lost, caused, uncosted_tasks, decisions, first: Time(u64::MAX), last }
+    }
+}
+
+impl Sums {
+    /// Adds a victim that the job was on one side of.
+    #[inline]
+    pub fn add(&mut self, side: Side, pack: &Pack<'_>, index: usize, loss: Loss) {
+        let time = pack.time(index);
+        (self.first, self.last) = (self.first.min(time), self.last.max(time));
+        match side {
+            Side::Victim => {
+                self.lost += loss;
+                self.uncosted_tasks =
+                    self.uncosted_tasks.saturating_add(pack.uncosted_tasks(index));
+            }
+            Side::Preemptor => {
+                self.caused += loss;
+                self.decisions = self.decisions.saturating_add(pack.decisions(index));
+            }
+        }
+    }
+
+    /// Only when it was seen, for a job that has nothing in the window.
+    pub fn without_losses(self) -> Sums {
+        Sums { first: self.first, last: self.last, ..Sums::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.first > self.last
+    }
+}
+
+/// [`JobTotals`] in the making. It owns no text, so a job that is not listed costs no look-up.
+#[derive(Clone, Copy)]
+pub(super) struct Figures {
+    pub sums: Sums,
+    pub standing: Option<Standing>,
+}
+
+impl Figures {
+    pub fn status(&self) -> Status {
+        self.standing.map_or(Status::Unknown, |standing| standing.status)
+    }
+
+    pub fn score(&self, sort: Sort) -> Score {
+        let Sums { lost, caused, .. } = self.sums;
+        match sort {
+            Sort::Lost => lost.score(),
+            Sort::Caused => caused.score(),
+            Sort::PreemptedTasks => (lost.tasks as f64, lost.work),
+            Sort::Vetoes => (self.standing.map_or(0.0, |standing| standing.vetoes as f64), 0.0),
+        }
+    }
+
+    pub fn named(&self, name: impl Into<JobName>) -> JobTotals {
+        let Figures { sums, standing } = *self;
+        let since = standing.map_or(sums.first, |it| it.since.min(sums.first));
+        let updated = standing.map_or(sums.last, |it| it.updated.max(sums.last));
+        JobTotals {
+            name: name.into(),
+            since: timestamp(since.min(updated)),
+            updated: timestamp(updated),
+            lost: sums.lost,
+            uncosted_tasks: sums.uncosted_tasks,
+            caused: sums.caused,
+            decisions: sums.decisions,
+            vetoes: standing.filter(|it| !it.has_folded).map(|it| it.vetoes),
+            status: self.status(),
+        }
+    }
+}
+
+/// A job's scheduler, tenant and name, which are looked up only when they are needed.
+#[derive(Clone, Copy)]
+pub(super) enum Who<'c> {
+    Filed(u128),
+    /// The key of its series.
+    Counted(&'c [u8]),
+}
+
+impl Who<'_> {
+    pub fn names(self, context: &Context<'_>) -> Result<[String; 3]> {
+        match self {
+            Who::Filed(key) => {
+                let [scheduler, tenant, job] = split(key).map(|name| context.history.name(name));
+                let (scheduler, tenant, job) = (scheduler?, tenant?, job?);
+                Ok([&scheduler, listed_tenant(&tenant, &job), &job].map(str::to_owned))
+            }
+            Who::Counted(key) => Ok(names_in(key).map(str::to_owned)),
+        }
+    }
+}
+
+fn names_in(key: &[u8]) -> [&str; 3] {
+    let mut names = key::split(key).map(key::text);
+    std::array::from_fn(|_| names.next().unwrap_or_default())
+}
+
+/// Takes the jobs that have series, and then goes through the history.
+pub(super) struct Census<'c> {
+    context: &'c Context<'c>,
+    query: &'c Query,
+    searcher: Option<Regex>,
+    counted: Vec<(Vec<u8>, Standing)>,
+}
+
+impl<'c> Census<'c> {
+    pub fn new(context: &'c Context<'c>, query: &'c Query) -> Census<'c> {
+        Census { context, query, searcher: query.searcher(), counted: Vec::new() }
+    }
+
+    pub fn wants(&self, names @ [scheduler, tenant, job]: [&str; 3]) -> bool {
+        (self.query.matches_job(names)
+            || self.query.matches_job([scheduler, filed_tenant(tenant, job), job]))
+            && self.searcher.as_ref().is_none_or(|it| it.is_match(job) || it.is_match(tenant))
+    }
+
+    pub fn add(&mut self, names: [&str; 3], standing: Standing) {
+        let mut key = Vec::with_capacity(names.iter().map(|name| name.len() + 1).sum());
+        key::push(&mut key, names);
+        self.counted.push((key, standing));
+    }
+
+    /// Gives all the jobs to `visit`, in parts if they do not fit in memory. Returns the resources
+    /// in which they lost or destroyed work.
+    pub fn take(
+        &self,
+        resource: &str,
+        mut visit: impl FnMut(&mut dyn Iterator<Item = (Who<'_>, Figures)>) -> Result<()>,
+    ) -> Result<LostResources> {
+        let (context, query) = (self.context, self.query);
+        let window = context.window(query)?;
+        let mut picker = Picker::new(context, query, self.searcher.as_ref())?;
+        let (filter, mut amounts) = (Filter::new(context, query)?, Amounts::of(context, resource)?);
+        let (mut resources, mut picked) = (LostResources::default(), Vec::new());
+        let add = |jobs: &mut Groups<Sums>, pack: &Pack<'_>, indexes: &mut Vec<usize>| {
+            filter.thin_out(pack, indexes);
+            let amounts = amounts.read(pack);
+            picked.clear();
+            for &index in &*indexes {
+                let scheduler = pack.name(Dimension::Scheduler, index);
+                let (loss, mut is_picked) = (Loss::of(pack, index, amounts), false);
+                for side in Side::BOTH {
+                    let names @ [tenant, job] = side.names(pack, index);
+                    if picker.picks(names)? {
+                        is_picked = true;
+                        if let Some(sums) = jobs.of(join([scheduler, tenant, job])) {
+                            sums.add(side, pack, index, loss);
+                        }
+                    }
+                }
+                picked.extend(is_picked.then_some(index));
+            }
+            resources.note(pack, &picked);
+            Ok(())
+        };
+
+        let (positions, mut is_filed) = (self.positions()?, vec![false; self.counted.len()]);
+        context.group(window, add, |jobs| {
+            for position in jobs.sums.keys().filter_map(|key| positions.get(key)) {
+                is_filed[*position] = true;
+            }
+            let filed = jobs.sums.iter().map(|(key, sums)| match positions.get(key) {
+                Some(position) => self.entry(*position, *sums),
+                None => (Who::Filed(*key), Figures { sums: *sums, standing: None }),
+            });
+            let rest = (0..self.counted.len()).filter(|position| {
+                jobs.is_last() && !is_filed[*position] && self.is_active(*position, window)
+            });
+            visit(&mut filed.chain(rest.map(|position| self.entry(position, Sums::default()))))
+        })?;
+        Ok(resources)
+    }
+
+    fn is_active(&self, position: usize, window: Window) -> bool {
+        self.counted[position].1.is_active_in(window)
+    }
+
+    fn entry(&self, position: usize, sums: Sums) -> (Who<'_>, Figures) {
+        let (key, standing) = &self.counted[position];
+        (Who::Counted(key), Figures { sums, standing: Some(*standing) })
+    }
+
+    /// Where each job that has series is in `counted`, by its key in the history.
+    fn positions(&self) -> Result<HashMap<u128, usize>> {
+        let (mut positions, mut known) = (HashMap::default(), HashMap::<&str, NameId>::default());
+        for (position, (key, _)) in self.counted.iter().enumerate() {
+            let [scheduler, tenant, job] = names_in(key);
+            let mut numbers = [NO_NAME; 3];
+            for (number, name) in
+                numbers.iter_mut().zip([scheduler, filed_tenant(tenant, job), job])
+            {
+                *number = match known.get(name) {
+                    Some(number) => *number,
+                    None => *known.entry(name).or_insert(self.context.number_of(name)?),
+                };
+                if *number == NO_NAME {
+                    break;
+                }
+            }
+            positions.insert(join(numbers), position);
+        }
+        Ok(positions)
+    }
+}
+
+/// Tells whether a tenant and a job of the history are among those that the query asks for.
+struct Picker<'c> {
+    context: &'c Context<'c>,
+    party: Party,
+    searcher: Option<&'c Regex>,
+    searched: HashMap<NameId, bool>,
+}
+
+impl<'c> Picker<'c> {
+    fn new(context: &'c Context<'c>, query: &Query, searcher: Option<&'c Regex>) -> Result<Self> {
+        let party = Party::new(context, query)?;
+        Ok(Picker { context, party, searcher, searched: HashMap::default() })
+    }
+
+    #[inline]
+    fn picks(&mut self, names @ [tenant, job]: [NameId; 2]) -> Result<bool> {
+        match self.searcher {
+            _ if !self.party.is(names) => Ok(false),
+            None => Ok(true),
+            Some(searcher) => Ok(self.finds(searcher, tenant)? || self.finds(searcher, job)?),
+        }
+    }
+
+    fn finds(&mut self, searcher: &Regex, name: NameId) -> Result<bool> {
+        if let Some(is_found) = self.searched.get(&name) {
+            return Ok(*is_found);
+        }
+        if self.searched.len() >= MOST_GROUPS {
+            self.searched.clear();
+        }
+        let is_found = searcher.is_match(&self.context.history.name(name)?);
+        self.searched.insert(name, is_found);
+        Ok(is_found)
+    }
+}
