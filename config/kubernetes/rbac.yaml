@@ -15,6 +15,19 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [list, watch]
+  # The rest is optional, and harmless in a cluster that does not have it.
+  # Kueue's queue waits, vetoes and priority classes.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
+    verbs: [list, watch]
+  # GPUs and other devices that pods hold through claims.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [list, watch]
+  # Read only with tenant-label or job-label.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

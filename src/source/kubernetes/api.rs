@@ -14,7 +14,6 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use serde::Deserialize;
 
-use super::documents::Collection;
 use crate::config::Secret;
 use crate::config::source::Kubernetes;
 use crate::source::body::{self, Body};
@@ -38,6 +37,18 @@ pub struct Api {
 #[error("the API server does not have that position")]
 pub struct Expired;
 
+#[derive(Debug, thiserror::Error)]
+#[error("the API server answers {0}{advice}", advice = advice(*.0))]
+pub struct Refused(pub StatusCode);
+
+fn advice(code: StatusCode) -> &'static str {
+    match code {
+        StatusCode::UNAUTHORIZED => ": it refuses the credentials",
+        StatusCode::FORBIDDEN => ": the account needs list and watch on them in all namespaces",
+        _ => "",
+    }
+}
+
 impl Api {
     pub async fn connect(settings: &Kubernetes) -> anyhow::Result<Api> {
         let mut config = configuration(settings).await?;
@@ -55,8 +66,8 @@ impl Api {
     }
 
     /// The body of a successful answer.
-    pub async fn get(&self, from: Collection, query: &[(&str, &str)]) -> anyhow::Result<Body> {
-        let uri = format!("{}?{}", from.path(), serde_urlencoded::to_string(query)?);
+    pub async fn get(&self, path: &str, query: &[(&str, &str)]) -> anyhow::Result<Body> {
+        let uri = format!("{path}?{}", serde_urlencoded::to_string(query)?);
         let mut request = Request::get(uri).body(kube::client::Body::empty())?;
         if let Some(file) = &self.token_file {
             let mut bearer =
@@ -113,13 +124,8 @@ impl Status {
         if self.code == StatusCode::GONE || self.details.causes.iter().any(is_ahead) {
             return Expired.into();
         }
-        let advice = match self.code {
-            401 => ": it refuses the credentials",
-            403 => ": the account needs list and watch on them in all namespaces",
-            _ => "",
-        };
         match StatusCode::from_u16(self.code) {
-            Ok(code) => anyhow!("the API server answers {code}{advice}"),
+            Ok(code) => Refused(code).into(),
             Err(_) => anyhow!("the API server reports an error"),
         }
     }

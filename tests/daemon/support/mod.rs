@@ -1,5 +1,6 @@
 //! What the tests share: the real binary, a reader of scrapes, and a real Prometheus.
 
+pub mod api_server;
 mod daemon;
 pub mod disk;
 pub mod events;

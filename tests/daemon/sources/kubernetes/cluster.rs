@@ -1,4 +1,4 @@
-//! A played API server: two collections, with pages, watches, bookmarks and a history that expires.
+//! A played API server: its collections, with pages, watches, bookmarks and a history that expires.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -13,6 +13,18 @@ use crate::sources::mock::{Reply, Request};
 
 pub const PODS: usize = 0;
 pub const EVENTS: usize = 1;
+pub const WORKLOADS: usize = 2;
+pub const CLAIMS: usize = 3;
+pub const NAMESPACES: usize = 4;
+pub const OLD_WORKLOADS: usize = 5;
+const PATHS: [&str; 6] = [
+    "/api/v1/pods",
+    "/apis/events.k8s.io/v1/events",
+    "/apis/kueue.x-k8s.io/v1beta2/workloads",
+    "/apis/resource.k8s.io/v1/resourceclaims",
+    "/api/v1/namespaces",
+    "/apis/kueue.x-k8s.io/v1beta1/workloads",
+];
 /// The server may give fewer than were asked for, and this makes every list take several pages.
 const PAGE_SIZE: usize = 3;
 /// It may also end a watch early, and the exporter's waits end only with a new watch.
@@ -23,10 +35,24 @@ pub enum Mood {
     #[default]
     Well,
     Forbidding,
+    /// The cluster has no such collection.
+    Absent,
+    Broken,
     /// Watches are busy with old news, and never get to the present.
     Lagging,
     /// The watches that are open fall silent for good; later ones work.
     CutOff(Instant),
+}
+
+impl Mood {
+    fn refusal(self) -> Option<u16> {
+        match self {
+            Mood::Forbidding => Some(403),
+            Mood::Absent => Some(404),
+            Mood::Broken => Some(500),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -38,10 +64,19 @@ struct Collection {
     mood: Mood,
 }
 
-#[derive(Default)]
 struct State {
-    collections: [Collection; 2],
+    collections: [Collection; PATHS.len()],
     version: u64,
+}
+
+impl Default for State {
+    fn default() -> State {
+        let mut collections: [Collection; PATHS.len()] = Default::default();
+        for optional in [WORKLOADS, CLAIMS, OLD_WORKLOADS] {
+            collections[optional].mood = Mood::Absent;
+        }
+        State { collections, version: 0 }
+    }
 }
 
 #[derive(Default)]
@@ -55,8 +90,10 @@ fn line(r#type: &str, object: &Value) -> String {
     format!("{}\n", json!({"type": r#type, "object": object}))
 }
 
+/// It can be read as an object of any collection, and changes no count.
 fn old_news() -> String {
-    line("ADDED", &Pod::pending("old").failed(0, "skip schedule deleting pod", 1))
+    let metadata = json!({"name": "old", "uid": "old"});
+    line("DELETED", &json!({"metadata": metadata, "spec": {"active": false}}))
 }
 
 impl Cluster {
@@ -115,17 +152,18 @@ impl Cluster {
     }
 
     pub fn compact(&self) {
-        self.forget_history(PODS);
-        self.forget_history(EVENTS);
+        (0..PATHS.len()).for_each(|collection| self.forget_history(collection));
     }
 
     pub fn serve(&self, request: &Request, reply: &mut Reply) -> io::Result<()> {
-        let paths = ["/api/v1/pods", "/apis/events.k8s.io/v1/events"];
-        let collection = paths.iter().position(|path| *path == request.path).unwrap();
+        let Some(collection) = PATHS.iter().position(|path| *path == request.path) else {
+            return reply.send(404, "404 page not found");
+        };
         let number = |name| request.parameter(name).map(|text| text.parse::<u64>().unwrap());
         let version = number("resourceVersion").unwrap_or(0);
-        if self.0.lock().collections[collection].mood == Mood::Forbidding {
-            reply.send(403, status(403, "").to_string())
+        let refusal = self.0.lock().collections[collection].mood.refusal();
+        if let Some(code) = refusal {
+            reply.send(code, status(code, "").to_string())
         } else if request.parameter("watch").is_some() {
             let timeout = Duration::from_secs(number("timeoutSeconds").unwrap());
             self.watch(collection, version, timeout / HASTE, reply)
@@ -166,7 +204,7 @@ impl Cluster {
             let Collection { history, mood, .. } = &state.collections[collection];
             let is_over = opened.elapsed() > timeout;
             let text = match *mood {
-                Mood::Forbidding => return Ok(()),
+                _ if mood.refusal().is_some() => return Ok(()),
                 Mood::CutOff(since) if opened < since => String::new(),
                 Mood::Lagging if is_over => return reply.write(old_news()),
                 Mood::Lagging => old_news(),
@@ -175,9 +213,9 @@ impl Cluster {
                     let mut text: String = news.map(|(_, line)| line.as_str()).collect();
                     version = version.max(state.version);
                     if is_over {
-                        // As on a real server, only pods have bookmarks.
+                        // As on a real server, Events have no bookmarks.
                         let mark = json!({"metadata": {"resourceVersion": version.to_string()}});
-                        text.extend((collection == PODS).then(|| line("BOOKMARK", &mark)));
+                        text.extend((collection != EVENTS).then(|| line("BOOKMARK", &mark)));
                         drop(state);
                         return reply.write(text);
                     }

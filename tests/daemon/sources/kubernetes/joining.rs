@@ -16,8 +16,10 @@ const NO_CPU: &str = "0/3 nodes are available: 3 Insufficient cpu.";
 
 /// Waits until the exporter has asked so much more that a wait by the clock would be long over.
 fn wait_for_requests(server: &Server<Cluster>, more: usize) {
-    let before = server.mock.requests().len();
-    wait_until("more requests", || server.mock.requests().len() >= before + more);
+    let is_required = |path: &str| path.ends_with("pods") || path.ends_with("events");
+    let asked = || server.mock.requests().iter().filter(|it| is_required(&it.path)).count();
+    let before = asked();
+    wait_until("more requests", || asked() >= before + more);
 }
 
 #[track_caller]
@@ -139,6 +141,6 @@ fn changes_that_do_not_matter_are_not_stored() {
     let files = std::fs::read_dir(daemon.setup.storage()).unwrap();
     let stored: Vec<u8> =
         files.flat_map(|file| std::fs::read(file.unwrap().path())).flatten().collect();
-    // Its record holds the name twice, as the pod's and as the job's.
-    assert_eq!(String::from_utf8_lossy(&stored).matches("flapping\u{8}flapping").count(), 1);
+    // Only its record holds the name just before the namespace.
+    assert_eq!(String::from_utf8_lossy(&stored).matches("flapping\u{3}lab").count(), 1);
 }

@@ -1,9 +1,15 @@
 //! The Kubernetes source.
 
 mod access;
+mod api_server;
+mod batch;
+mod cases;
 mod cluster;
+mod cost;
+mod gangs;
 mod joining;
 mod live;
+mod names;
 mod objects;
 mod pods;
 mod recordings;
@@ -25,6 +31,7 @@ use crate::support::{Daemon, Scrape, Setup, wait_until};
 
 const SOURCE: &str = "kubernetes";
 const VICTIMS: &str = "sched_preempted_tasks_total";
+const UNCOSTED: &str = "sched_preempted_uncosted_tasks_total";
 const ASSIGNED: &str = r#"sched_placement_attempts_total{outcome="assigned"}"#;
 const UNASSIGNED: &str = r#"sched_placement_attempts_total{outcome="unassigned"}"#;
 const LOST_CPU: &str = r#"sched_preempted_resource_seconds_total{resource="cpu"}"#;
@@ -43,9 +50,14 @@ fn kubeconfig(cluster: Value, user: Value) -> String {
 
 /// Watches that server, and waits for Events only briefly.
 fn impatient(url: &str) -> Setup {
+    impatient_with(url, "")
+}
+
+/// With more settings in its table.
+fn impatient_with(url: &str, settings: &str) -> Setup {
     let setup = Setup::new().flag("--log.level", "debug");
     let table = Cluster::table(&setup, &Endpoint { url: url.into(), ..Endpoint::default() });
-    setup.config(&format!("{table}event-wait = \"500ms\"\n"))
+    setup.config(&format!("{table}event-wait = \"500ms\"\n{settings}\n"))
 }
 
 /// Returns once the baseline has been taken.
@@ -65,16 +77,26 @@ fn health(daemon: &Daemon, metric: &str) -> f64 {
     daemon.scrape().one(&about(SOURCE, metric))
 }
 
+fn shortfall(daemon: &Daemon, missing: &str) -> f64 {
+    daemon.scrape().sum(&format!(r#"sched_exporter_source_shortfall{{missing="{missing}"}}"#))
+}
+
+/// The report on a job of the tenant `lab`.
+fn job(daemon: &Daemon, name: &str) -> Value {
+    daemon.get(&format!("/api/v1/job?scheduler=&tenant=lab&job={name}")).expect(200).json()
+}
+
 /// The counts once all that has happened is in them, whatever had to be waited for.
 ///
-/// Waits end in the order in which they began. So it adds a pod that waits for an Event in vain,
-/// then an Event that does so for its pod, and leaves both out of the result.
+/// Waits end in the order in which they began. So it adds a victim that waits for its preemptor in
+/// vain, then an Event that does so for its pod, and leaves both out of the result.
 #[track_caller]
 fn settled(cluster: &Cluster, daemon: &Daemon) -> Scrape {
     let name = format!("last-{}", cluster.version());
     let mut pod = Pod::running(&name).in_namespace(&name);
-    pod.mark(60).delete(60);
-    cluster.put_pod(&pod);
+    pod.0["spec"]["priorityClassName"] = json!(name);
+    cluster.put_pod(pod.mark(60).delete(60));
+    cluster.put_event(pod.preempted_by(&Pod::pending("absent").in_namespace(&name), 60.0));
     cluster.put_event(Pod::pending(&format!("{name}-absent")).in_namespace(&name).failed(1, "", 1));
     wait_until("the last waits to end", || {
         let scrape = daemon.scrape();

@@ -38,6 +38,28 @@ impl Pod {
         self
     }
 
+    pub fn owned_by(&mut self, kind: &str, name: &str) -> &mut Pod {
+        self.0["metadata"]["ownerReferences"] = json!([{"kind": kind, "name": name, "uid": name}]);
+        self
+    }
+
+    pub fn label(&mut self, name: &str, value: &str) -> &mut Pod {
+        self.0["metadata"]["labels"][name] = json!(value);
+        self
+    }
+
+    pub fn annotate(&mut self, name: &str, value: &str) -> &mut Pod {
+        self.0["metadata"]["annotations"][name] = json!(value);
+        self
+    }
+
+    /// Gives its latest condition a message.
+    pub fn saying(&mut self, message: &str) -> &mut Pod {
+        let conditions = self.0["status"]["conditions"].as_array_mut().unwrap();
+        conditions.last_mut().unwrap()["message"] = json!(message);
+        self
+    }
+
     pub fn condition(&mut self, r#type: &str, status: &str, reason: &str, time: i32) -> &mut Pod {
         let conditions = self.0["status"]["conditions"].as_array_mut().unwrap();
         conditions.retain(|condition| condition["type"] != r#type);

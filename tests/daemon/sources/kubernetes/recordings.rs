@@ -16,7 +16,7 @@ use crate::support::{Scrape, repo, shared};
 
 pub const LOG_DELAY: f64 = 0.005;
 
-type Change = (usize, Value);
+pub type Change = (usize, Value);
 
 /// All of the pods' changes, and then all of the Events'.
 pub fn changes(folder: &Path) -> Vec<Change> {
@@ -136,6 +136,9 @@ fn a_server_that_starts_from_the_top_for_each_watch_changes_no_count() {
         last.mark(60).delete(60);
     }
     mock.serve(move |request, reply| match request.parameter("watch") {
+        _ if !request.path.ends_with("pods") && !request.path.ends_with("events") => {
+            reply.send(404, "")
+        }
         Some(_) => reply.send(200, &streams[usize::from(request.path.ends_with("events"))]),
         None => reply.send(200, r#"{"metadata":{"resourceVersion":"1"},"items":[]}"#),
     });

@@ -102,9 +102,11 @@ fn a_quiet_cluster_shows_no_gap_though_the_position_in_its_events_expires() {
     server.scheduler.preempt(1);
     let before = settled(&server.scheduler, &daemon);
     server.scheduler.forget_history(EVENTS);
-    let is_list = |request: &&Request| request.parameter("resourceVersion").is_none();
+    let is_list = |request: &&Request| {
+        request.path.ends_with("events") && request.parameter("resourceVersion").is_none()
+    };
     let lists = || server.mock.requests().iter().filter(is_list).count();
-    wait_until("a third list", || lists() > 2);
+    wait_until("a second list", || lists() > 1);
 
     let after = settled(&server.scheduler, &daemon);
     assert_eq!(after.sum(VICTIMS), before.sum(VICTIMS));

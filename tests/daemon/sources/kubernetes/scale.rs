@@ -5,39 +5,48 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::cluster::Cluster;
+use super::batch::Recording;
+use super::cluster::{self, Cluster, Mood};
 use super::{ENDED_CPU, SOURCE, health, impatient};
 use crate::sources::mock::{Mock, Reply, Request};
 use crate::sources::rig::about;
 use crate::support::{Daemon, repo};
 
 const PODS: usize = 100_000;
-const MOST_BYTES: u64 = 100_000_000;
+const WORKLOADS: usize = 20_000;
+const MOST_BYTES: u64 = 120_000_000;
 
-/// A whole recorded pod, with its `managedFields`, in 2,000 Deployments in 100 namespaces.
-fn pod(template: &[&str], number: usize, text: &mut String) {
+/// Fills in a template. The pods are in 2,000 Deployments, in 100 namespaces.
+fn object(template: &[&str], number: usize, text: &mut String) {
     for (position, part) in template.iter().enumerate() {
         match *part {
             _ if position % 2 == 0 => *text += part,
             "pod" => *text += &format!("{number:012}"),
+            "workload" => *text += &format!("{:012}", number % WORKLOADS),
             "job" => *text += &(number % 2_000).to_string(),
             _ => *text += &(number % 100).to_string(),
         }
     }
 }
 
-fn page(template: &str, request: &Request, version: u64, reply: &mut Reply) -> io::Result<()> {
+fn page(
+    template: &str,
+    all: usize,
+    request: &Request,
+    version: u64,
+    reply: &mut Reply,
+) -> io::Result<()> {
     let number = |name| request.parameter(name).map(|text| text.parse::<usize>().unwrap());
     let from = number("continue").unwrap_or(0);
-    let to = PODS.min(from + number("limit").expect("a list must ask for pages"));
-    let token = if to < PODS { to.to_string() } else { String::new() };
+    let to = all.min(from + number("limit").expect("a list must ask for pages"));
+    let token = if to < all { to.to_string() } else { String::new() };
     let metadata = json!({"resourceVersion": version.to_string(), "continue": token});
     let mut text = format!(r#"{{"metadata":{metadata},"items":["#);
     let template: Vec<&str> = template.split('@').collect();
     for number in from..to {
-        pod(&template, number, &mut text);
+        object(&template, number, &mut text);
         text.push(if number + 1 < to { ',' } else { ']' });
     }
     reply.send(200, text + "}")
@@ -60,10 +69,42 @@ fn measure(what: &str, daemon: &Daemon, is_done: impl Fn() -> bool) {
     assert!(peak < MOST_BYTES);
 }
 
+/// A recorded Workload that has been admitted, and the pod as one of its Job's.
+fn with_kueue(pod: &str) -> (String, String) {
+    let changes = Recording::read("kueue-A").changes.into_iter();
+    let mut workloads = changes
+        .filter(|change| change.0 == cluster::WORKLOADS)
+        .map(|(_, line)| line["object"].clone());
+    let mut workload = workloads.find(|it| it["status"]["admission"].is_object()).unwrap();
+    let owner = json!([{"kind": "Job", "name": "training-@workload@", "uid": "job-@workload@"}]);
+    let name = json!("job-training-@workload@");
+    workload["metadata"] = json!({"name": name, "namespace": "team-@namespace@", "uid": "@workload@", "ownerReferences": owner});
+    let mut pod: Value = pod.parse().unwrap();
+    pod["metadata"]["namespace"] = json!("team-@namespace@");
+    pod["metadata"]["ownerReferences"] = owner;
+    pod["metadata"]["annotations"] = json!({"kueue.x-k8s.io/workload": name});
+    (pod.to_string(), workload.to_string())
+}
+
 #[test]
 #[ignore = "slow: reads 100,000 pods twice"]
-fn a_hundred_thousand_pods_fit_in_100_mb() {
-    let running = std::fs::read_to_string(repo("tests/fixtures/kubernetes/pod.json")).unwrap();
+fn a_hundred_thousand_pods_with_twenty_thousand_workloads_fit_in_120_mb() {
+    let (pod, workload) = with_kueue(&recorded_pod());
+    list_twice(pod, Some(workload), WORKLOADS);
+}
+
+#[test]
+#[ignore = "slow: reads 100,000 pods twice"]
+fn a_hundred_thousand_pods_of_deployments_fit_too() {
+    list_twice(recorded_pod(), None, 2_000);
+}
+
+/// With its `managedFields`.
+fn recorded_pod() -> String {
+    std::fs::read_to_string(repo("tests/fixtures/kubernetes/pod.json")).unwrap()
+}
+
+fn list_twice(running: String, workload: Option<String>, jobs: usize) {
     let done = running.replace(r#""phase":"Running""#, r#""phase":"Succeeded""#).replace(
         r#""running":{"startedAt":"2027-01-02T12:13:20Z"}"#,
         r#""terminated":{"finishedAt":"2027-01-02T12:13:30Z"}"#,
@@ -71,13 +112,20 @@ fn a_hundred_thousand_pods_fit_in_100_mb() {
     println!("a pod is about {} bytes", running.len());
     let (cluster, version) = (Arc::new(Cluster::default()), Arc::new(AtomicU64::new(0)));
     let mut mock = Mock::plain();
+    if workload.is_some() {
+        cluster.set_mood(cluster::WORKLOADS, Mood::Well);
+    }
     mock.serve({
         let (cluster, version) = (cluster.clone(), version.clone());
-        move |request, reply| match version.load(SeqCst) {
-            _ if request.path != "/api/v1/pods" || request.parameter("watch").is_some() => {
-                cluster.serve(request, reply)
+        move |request, reply| {
+            let version = version.load(SeqCst);
+            let pod = if version == 0 { &running } else { &done };
+            match (request.path.rsplit('/').next(), &workload) {
+                _ if request.parameter("watch").is_some() => cluster.serve(request, reply),
+                (Some("pods"), _) => page(pod, PODS, request, version, reply),
+                (Some("workloads"), Some(it)) => page(it, WORKLOADS, request, version, reply),
+                _ => cluster.serve(request, reply),
             }
-            version => page(if version == 0 { &running } else { &done }, request, version, reply),
         }
     });
     let daemon = impatient(&mock.url).start();
@@ -91,6 +139,6 @@ fn a_hundred_thousand_pods_fit_in_100_mb() {
     let has_listed = || daemon.get("/metrics").text.contains(&format!("{gaps} 1"));
     measure("a restart, and a list in which all have finished", &daemon, has_listed);
     daemon.wait_for_sum(ENDED_CPU, PODS as f64 * 2.0 * 10.0);
-    assert_eq!(daemon.scrape().select(ENDED_CPU).count(), 2_000);
+    assert_eq!(daemon.scrape().select(ENDED_CPU).count(), jobs);
     assert!(daemon.peak_memory() < MOST_BYTES);
 }
