@@ -4,24 +4,117 @@ rule_files: [recording-rules.yml, alerts.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: two exporters see a tenant lose 5 GPU-hours each
+  - name: two exporters each see a tenant lose 6 GPU-hours an hour
     interval: 1m
     input_series:
       - series: sched_preempted_resource_seconds_total{tenant="ml", resource="gpu", instance="a"}
-        values: 0x4 18000x90
+        values: 0+360x70 25200x80
       - series: sched_ended_resource_seconds_total{tenant="ml", resource="gpu", instance="a"}
-        values: 0x4 18000x90
+        values: 0+360x70 25200x80
       - series: sched_preempted_resource_seconds_total{tenant="ml", resource="gpu", instance="b"}
-        values: 0x4 18000x90
+        values: 0+360x70 25200x80
       - series: sched_ended_resource_seconds_total{tenant="ml", resource="gpu", instance="b"}
-        values: 0x4 18000x90
+        values: 0+360x70 25200x80
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="SchedLostWork", alertstate="firing"})
+        eval_time: 65m
+        exp_samples:
+          - {labels: '{tenant="ml", resource="gpu"}', value: 1}
+    alert_rule_test:
+      - {alertname: SchedLostWork, eval_time: 140m, exp_alerts: []}
+
+  - name: hours of MIG slices keep being lost
+    interval: 1m
+    input_series:
+      - series: sched_preempted_resource_seconds_total{tenant="ml", resource="nvidia.com/mig-1g.10gb", instance="a:10477"}
+        values: 0x9 14400x19 28800x19 43200x19 57600x19
+      - series: sched_ended_resource_seconds_total{tenant="ml", resource="nvidia.com/mig-1g.10gb", instance="a:10477"}
+        values: 0x9 14400x19 28800x19 43200x19 57600x19
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="SchedLostWork", alertstate="firing"})
+        eval_time: 70m
+        exp_samples:
+          - {labels: '{tenant="ml", resource="nvidia.com/mig-1g.10gb"}', value: 1}
+    alert_rule_test:
+      - alertname: SchedLostWork
+        eval_time: 69m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: ml, resource: nvidia.com/mig-1g.10gb}
+            exp_annotations:
+              summary: Tenant "ml" lost 12 nvidia.com/mig-1g.10gb-hours to preemption in the last hour.
+              description: >-
+                Find the jobs that lost most, and who preempted them, on the exporter's page.
+                Have them checkpoint more often, or revisit the priorities and quotas of both sides.
+              page: http://a:10477/jobs?scheduler=&tenant=ml
+
+  - name: one 8-GPU job is preempted once, after 70 minutes
+    interval: 1m
+    input_series:
+      - series: sched_preempted_resource_seconds_total{tenant="ml", job_name="train", resource="gpu"}
+        values: 0x69 33600x110
+      - series: sched_ended_resource_seconds_total{tenant="ml", job_name="train", resource="gpu"}
+        values: 0x69 33600x110
+      - series: sched_preempted_tasks_total{tenant="ml", job_name="train"}
+        values: 0x69 1x110
+    promql_expr_test:
+      - {expr: "count_over_time(ALERTS[3h])", eval_time: 3h, exp_samples: []}
+
+  - name: one 8-GPU job loses a week
+    interval: 1m
+    input_series:
+      - series: sched_preempted_resource_seconds_total{tenant="ml", job_name="train", resource="gpu"}
+        values: 0x4 4838400x30
+      - series: sched_ended_resource_seconds_total{tenant="ml", job_name="train", resource="gpu"}
+        values: 0x4 4838400x30
     promql_expr_test:
       - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="SchedLostWork", alertstate="firing"})
         eval_time: 15m
         exp_samples:
           - {labels: '{tenant="ml", resource="gpu"}', value: 1}
+
+  - name: one gang of 32 young pods is preempted once, over two minutes
+    interval: 1m
+    input_series:
+      - series: sched_preempted_runtime_seconds_bucket{tenant="ml", le="300"}
+        values: 0x8 8 20 32x60
+      - series: sched_preempted_runtime_seconds_count{tenant="ml"}
+        values: 0x8 8 20 32x60
+      - series: sched_preempted_tasks_total{tenant="ml", job_name="train"}
+        values: 0x8 8 20 32x60
+      - series: sched_preempted_resource_seconds_total{tenant="ml", job_name="train", resource="gpu"}
+        values: 0x8 15360 38400 61440x60
+      - series: sched_ended_resource_seconds_total{tenant="ml", job_name="train", resource="gpu"}
+        values: 0x8 15360 38400 61440x60
+    promql_expr_test:
+      - {expr: "count_over_time(ALERTS[1h])", eval_time: 1h, exp_samples: []}
+
+  - name: an 8-GPU job is killed every 2 minutes for 4 hours, beside one that saves its work
+    interval: 1m
+    input_series:
+      - series: sched_preempted_tasks_total{tenant="ml", job_name="train"}
+        values: 0+0.5x240 120x30
+      - series: sched_preempted_resource_seconds_total{tenant="ml", job_name="train", resource="gpu"}
+        values: 0+480x240 115200x30
+      - series: sched_ended_resource_seconds_total{tenant="ml", job_name="train", resource="gpu"}
+        values: 0+480x240 115200x30
+      - series: sched_preempted_tasks_total{tenant="ml", job_name="saves"}
+        values: 0+0.5x270
+      - series: sched_preempted_resource_seconds_total{tenant="ml", job_name="saves", resource="cpu"}
+        values: 0+10x270
+      - series: sched_ended_resource_seconds_total{tenant="ml", job_name="saves", resource="cpu"}
+        values: 0+60x270
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="SchedJobKeepsLosing", alertstate="firing"})
+        eval_time: 1h
+        exp_samples:
+          - {labels: '{tenant="ml", job_name="train"}', value: 1}
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="SchedJobKeepsLosing", alertstate="firing"})
+        eval_time: 4h
+        exp_samples:
+          - {labels: '{tenant="ml", job_name="train"}', value: 1}
     alert_rule_test:
-      - {alertname: SchedLostWork, eval_time: 75m, exp_alerts: []}
+      - {alertname: SchedJobKeepsLosing, eval_time: 20m, exp_alerts: []}
+      - {alertname: SchedJobKeepsLosing, eval_time: 265m, exp_alerts: []}
 
   - name: a small loss, a small share of much work, and bytes
     interval: 1m
@@ -136,12 +229,62 @@ tests:
         values: _x62 0 0 0 1x25
     promql_expr_test:
       - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="SchedJobStarving", alertstate="firing"})
-        eval_time: 50m
+        eval_time: 55m
         exp_samples:
           - {labels: '{job_name="big"}', value: 1}
     alert_rule_test:
       - {alertname: SchedJobStarving, eval_time: 40m, exp_alerts: []}
       - {alertname: SchedJobStarving, eval_time: 70m, exp_alerts: []}
+
+  - name: a job waits for hours and is no longer tried, while another queue keeps moving
+    interval: 1m
+    external_labels: {exporter_url: "https://sched.example"}
+    input_series:
+      - series: sched_pending_since_timestamp_seconds{scheduler="east", tenant="r&d", job_name="a b/\"c\""}
+        values: 60x180
+      - series: sched_pending_tasks{scheduler="east", tenant="r&d", job_name="a b/\"c\""}
+        values: 2x180
+      - series: sched_pending_since_timestamp_seconds{job_name="moving"}
+        values: 0+60x180
+    alert_rule_test:
+      - {alertname: SchedJobStarving, eval_time: 55m, exp_alerts: []}
+      - alertname: SchedJobStarving
+        eval_time: 3h
+        exp_alerts:
+          - exp_labels: {severity: warning, scheduler: east, tenant: r&d, job_name: a b/"c"}
+            exp_annotations:
+              summary: Job "a b/"c"" of tenant "r&d" has had tasks waiting for about an hour or more.
+              description: >-
+                The job's page says what it waits for. Change its request or constraints, raise its
+                quota, lift its gate, or add nodes that fit.
+              page: https://sched.example/job?job=a+b%2F%22c%22&scheduler=east&tenant=r%26d
+
+  - name: a job keeps failing while other jobs overflow
+    interval: 1m
+    input_series:
+      - series: sched_placement_attempts_total{job_name="big", phase="scheduling", outcome="unassigned"}
+        values: 0+1x70
+      - series: sched_placement_attempts_total{job_name="(other)", phase="scheduling", outcome="assigned"}
+        values: 0+9x70
+      - series: sched_placement_attempts_total{job_name="(other)", phase="scheduling", outcome="unassigned"}
+        values: 0+9x70
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="SchedJobStarving", alertstate="firing"})
+        eval_time: 1h
+        exp_samples:
+          - {labels: '{job_name="big"}', value: 1}
+
+  - name: a job fails for 45 minutes and is then deleted
+    interval: 1m
+    input_series:
+      - series: sched_placement_attempts_total{job_name="gone", phase="scheduling", outcome="unassigned"}
+        values: 0+1x45 45x75
+      - series: sched_pending_tasks{job_name="gone"}
+        values: 1x45 stale
+      - series: sched_pending_since_timestamp_seconds{job_name="gone"}
+        values: 0x45 stale
+    promql_expr_test:
+      - {expr: "count_over_time(ALERTS[2h])", eval_time: 2h, exp_samples: []}
 
   - name: one job is placed now and then, and one failed once and was cancelled
     interval: 1m
@@ -184,6 +327,83 @@ tests:
     alert_rule_test:
       - {alertname: SchedStoreFailing, eval_time: 4m, exp_alerts: []}
       - {alertname: SchedStoreFailing, eval_time: 9m, exp_alerts: []}
+
+  - name: the history fails once, and later for good
+    interval: 1m
+    input_series:
+      - series: sched_exporter_history_up{instance="a"}
+        values: 1 0 1x8 0x20
+      - series: sched_exporter_history_lag_seconds{instance="a"}
+        values: 0x10 60+60x20
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="SchedHistoryFailing", alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{instance="a"}', value: 1}
+    alert_rule_test:
+      - {alertname: SchedHistoryFailing, eval_time: 4m, exp_alerts: []}
+      - {alertname: SchedHistoryLagging, eval_time: 30m, exp_alerts: []}
+
+  - name: the history falls behind in an import, and later for good
+    interval: 1m
+    input_series:
+      - series: sched_exporter_history_up{instance="a"}
+        values: 1x30
+      - series: sched_exporter_history_lag_seconds{instance="a"}
+        values: 0 90x4 0x4 120x20
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="SchedHistoryLagging", alertstate="firing"})
+        eval_time: 25m
+        exp_samples:
+          - {labels: '{instance="a"}', value: 1}
+    alert_rule_test:
+      - {alertname: SchedHistoryLagging, eval_time: 5m, exp_alerts: []}
+      - {alertname: SchedHistoryLagging, eval_time: 15m, exp_alerts: []}
+
+  - name: a source lacks a right for half an hour
+    interval: 1m
+    input_series:
+      - series: sched_exporter_source_shortfall{source="kubernetes", missing="resourceclaims"}
+        values: 1x30 0x5
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="SchedSourceShortfall", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{source="kubernetes", missing="resourceclaims"}', value: 1}
+    alert_rule_test:
+      - {alertname: SchedSourceShortfall, eval_time: 10m, exp_alerts: []}
+      - {alertname: SchedSourceShortfall, eval_time: 33m, exp_alerts: []}
+
+  - name: Slurm has had the wrong token from its first day
+    interval: 1m
+    input_series:
+      - series: sched_exporter_refused_requests_total{instance="a:10477", reason="bad_token"}
+        values: 0+2x30
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="SchedAccessRefused", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{instance="a:10477", reason="bad_token"}', value: 1}
+    alert_rule_test:
+      - alertname: SchedAccessRefused
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: "a:10477", reason: bad_token}
+            exp_annotations:
+              summary: The exporter a:10477 keeps turning a client away (bad_token).
+              description: >-
+                If it is a scheduler, none of its events are counted, and the exporter's log and page
+                name it. Give the client the right token, or one whose limits allow what it sends.
+              page: http://a:10477/
+
+  - name: a browser is asked for its password once
+    interval: 1m
+    input_series:
+      - series: sched_exporter_refused_requests_total{reason="bad_token"}
+        values: 0 3x30
+    alert_rule_test:
+      - {alertname: SchedAccessRefused, eval_time: 10m, exp_alerts: []}
+      - {alertname: SchedAccessRefused, eval_time: 17m, exp_alerts: []}
 
   - name: one source falls silent; the others are busy, unused or failing
     interval: 1m

@@ -12,6 +12,11 @@ groups:
         expr: |
           sum by (scheduler, tenant, resource) (increase(sched_preempted_resource_seconds_total[1h]))
 
+      # Read every five minutes, it tells on how many separate occasions a tenant lost work.
+      - record: scheduler_tenant_resource:sched_preempted_resource_seconds:increase6m
+        expr: |
+          sum by (scheduler, tenant, resource) (increase(sched_preempted_resource_seconds_total[6m]))
+
       # Of the work of the tasks that ended, the share that was lost.
       - record: scheduler_tenant_resource:sched_preempted_per_ended_resource_seconds:ratio_increase1h
         expr: |

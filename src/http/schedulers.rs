@@ -20,8 +20,14 @@ pub(super) fn routes(app: &App) -> Router<App> {
 fn routes_of<P: Posted>(app: &App) -> Router<App> {
     let route = Arc::new(Route::<P>::new(&app.ingest, &app.readers));
     let handler = post(
-        async move |may: MayPost, State(app): State<App>, name: Option<Path<String>>, request| {
-            let scheduler = may.scheduler_for(name.map(|name| name.0).unwrap_or_default())?;
+        async move |may: Result<MayPost, Refusal>,
+                    State(app): State<App>,
+                    name: Option<Path<String>>,
+                    request| {
+            let named = name.map(|name| name.0).unwrap_or_default();
+            let scheduler = may.and_then(|may| may.scheduler_for(named));
+            let scheduler =
+                scheduler.inspect_err(|refusal| route.note_refusal(&refusal.message))?;
             take(&app, route, scheduler, request).await.map(Json)
         },
     );

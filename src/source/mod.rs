@@ -11,6 +11,7 @@ mod sink;
 mod slurm;
 pub mod stored;
 mod task_map;
+mod waiting;
 pub mod watcher;
 mod yarn;
 

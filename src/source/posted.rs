@@ -35,6 +35,11 @@ impl<P: Posted> Route<P> {
         Route { source: P::default(), sink }
     }
 
+    /// A scheduler shows nobody the reply, so only this tells its operator why nothing arrives.
+    pub fn note_refusal(&self, why: &str) {
+        self.sink.warn("a post is refused", why);
+    }
+
     /// For a post that has come, which marks the route as used.
     pub fn sink(&self) -> &Sink {
         self.sink.health().update(|status| status.is_unused = false);

@@ -184,8 +184,8 @@ impl Sink {
         self.drop_document(Unreadable::json(error));
     }
 
-    /// At most one line a second.
-    fn warn(&self, message: &str, why: impl Display) {
+    /// Logs at most one line a second, and keeps it as the source's last error.
+    pub(super) fn warn(&self, message: &str, why: impl Display) {
         let now = self.now().steady.seconds();
         if self.last_warning.swap(now, Relaxed) != now {
             self.health.note_error(format_args!("{message}: {why}"));

@@ -37,7 +37,7 @@ fn a_time_reads_the_same_in_every_unit_and_of_two_the_last_stands() {
 #[test]
 fn a_time_of_0_or_in_the_future_is_the_arrival_and_one_that_is_no_time_is_refused() {
     let (daemon, start) = (Daemon::start(), Timestamp::now() - SignedDuration::from_secs(1));
-    for (job, keys) in [r#""time":0"#].iter().enumerate() {
+    for (job, keys) in [r#""time":0"#, r#""time":"4000-01-01T00:00:00Z""#].iter().enumerate() {
         let time = dated(&daemon, job, keys);
         assert!((start..=Timestamp::now()).contains(&time), "{keys}");
     }

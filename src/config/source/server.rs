@@ -113,6 +113,11 @@ impl YarnTable {
 }
 
 impl Server {
+    /// The scheme, host and port of the URL whose turn it is, which hold no secret.
+    pub fn address(&self, turn: usize) -> String {
+        self.urls[turn % self.urls.len()].origin().ascii_serialization()
+    }
+
     fn checked(self) -> anyhow::Result<Server> {
         ensure!(
             self.cert_file.is_some() == self.key_file.is_some(),

@@ -26,6 +26,7 @@ pub struct Task {
 #[serde(rename_all = "camelCase")]
 struct Assigned {
     task_id: String,
+    instance_id: Option<u32>,
     slave_host: Option<String>,
     task: Config,
 }
@@ -70,6 +71,7 @@ pub struct Change {
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Status {
+    Throttled,
     Pending,
     Assigned,
     Preempting,
@@ -90,12 +92,17 @@ impl Task {
         Job { tenant: label(role).into_owned(), name, tier: label(self.tier()).into_owned() }
     }
 
+    /// Its place in its job, which has one task at a time.
+    pub fn instance(&self) -> String {
+        self.assigned_task.instance_id.map_or_else(|| label(self.id()).into(), |id| id.to_string())
+    }
+
     pub fn host(&self) -> &str {
         self.assigned_task.slave_host.as_deref().unwrap_or_default()
     }
 
     pub fn is_waiting(&self) -> bool {
-        self.change_to(Status::Assigned).is_none() && self.status != Status::Ended
+        matches!(self.status, Status::Throttled | Status::Pending)
     }
 
     fn tier(&self) -> &str {
@@ -125,6 +132,10 @@ impl Task {
     /// When it first had this status.
     pub fn change_to(&self, status: Status) -> Option<&Change> {
         self.task_events.iter().find(|change| change.status == status)
+    }
+
+    pub fn first_change(&self) -> Option<&Change> {
+        self.task_events.first()
     }
 
     pub fn last_change(&self) -> Option<&Change> {

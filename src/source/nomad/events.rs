@@ -31,13 +31,8 @@ impl<'a> Events<'a> {
         frame: &Frame,
         is_unread: impl Fn(&str) -> bool,
     ) -> Result<(), StateError> {
-        // Stops, evictions and updates in place are plan results too, and repeat the old search.
-        let placements = frame.allocations.iter().filter_map(|(cause, allocation)| {
-            (*cause == Cause::PlanResult && allocation.create_index == frame.index)
-                .then_some(allocation)
-        });
-        self.add_preemptions(frame, placements.clone(), &is_unread)?;
-        for placed in placements.filter(|placed| is_unread(&placed.namespace)) {
+        self.add_preemptions(frame, &is_unread)?;
+        for placed in frame.placements().filter(|placed| is_unread(&placed.namespace)) {
             let attempt = self.event(&placed.namespace, &placed.job_id, placed.id.as_str().into());
             let attempt = Event { time: time(placed.create_time), ..attempt };
             self.add_attempt(attempt, Outcome::Assigned, placed.metrics.as_ref());
@@ -47,13 +42,7 @@ impl<'a> Events<'a> {
                 self.add_finished(allocation)?;
             }
         }
-        // A blocked evaluation carries a copy of its parent's failures.
-        let concluded = frame.evaluations.iter().filter(|(cause, evaluation)| {
-            *cause == Cause::EvaluationUpdated
-                && matches!(&*evaluation.status, "complete" | "failed")
-                && is_unread(&evaluation.namespace)
-        });
-        for (_, evaluation) in concluded {
+        for evaluation in frame.concluded().filter(|it| is_unread(&it.namespace)) {
             for (group, search) in evaluation.failures.iter().flatten() {
                 let id = format!("{}/{:x}", evaluation.id, xxh3_64(group.as_bytes()));
                 let attempt = self.event(&evaluation.namespace, &evaluation.job_id, id.into());
@@ -64,10 +53,9 @@ impl<'a> Events<'a> {
         Ok(())
     }
 
-    fn add_preemptions<'f>(
+    fn add_preemptions(
         &mut self,
-        frame: &'f Frame,
-        placements: impl Iterator<Item = &'f Allocation>,
+        frame: &Frame,
         is_unread: impl Fn(&str) -> bool,
     ) -> Result<(), StateError> {
         let evicted: HashMap<&str, &Allocation> = (frame.allocations.iter())
@@ -81,7 +69,7 @@ impl<'a> Events<'a> {
             let priority = priorities.get(&(&*allocation.namespace, &*allocation.job_id));
             priority.map_or(Text::default(), |priority| priority.to_string().into())
         };
-        for preemptor in placements {
+        for preemptor in frame.placements() {
             // One that is named but is not in the frame had ended before the plan was applied.
             let named = preemptor.preempted_allocations.iter().flatten();
             let mut victims = Vec::new();
@@ -180,7 +168,7 @@ fn resources(allocation: &Allocation) -> Resources<'_> {
 }
 
 /// Without the `/periodic-TIME` and `/dispatch-TIME-HEX` of a child, which can have both.
-fn job_name(mut id: &str) -> Text<'_> {
+pub fn job_name(mut id: &str) -> Text<'_> {
     let is_child = |suffix: &str| {
         let run = suffix.strip_prefix("periodic-").or(suffix.strip_prefix("dispatch-"));
         run.is_some_and(|run| {

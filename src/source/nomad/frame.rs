@@ -79,7 +79,11 @@ pub struct Evaluation {
     pub status: String,
     pub priority: Option<i64>,
     #[serde(default)]
+    pub create_time: u64,
+    #[serde(default)]
     pub modify_time: u64,
+    /// The job's allocations that still wait once this evaluation is over, by task group.
+    pub queued_allocations: Option<BTreeMap<String, u32>>,
     /// By task group.
     #[serde(rename = "FailedTGAllocs")]
     pub failures: Option<BTreeMap<String, Search>>,
@@ -92,6 +96,8 @@ pub struct Search {
     pub nodes_evaluated: Option<u32>,
     pub nodes_filtered: u32,
     pub nodes_exhausted: u32,
+    /// Further allocations of the group, for which Nomad did not search again.
+    pub coalesced_failures: u32,
     /// Nodes by reason.
     pub constraint_filtered: Option<BTreeMap<String, u32>>,
     pub dimension_exhausted: Option<BTreeMap<String, u32>>,
@@ -113,10 +119,32 @@ impl Frame {
         Some(frame)
     }
 
+    /// The new allocations. Stops, evictions and updates in place are plan results too.
+    pub fn placements(&self) -> impl Iterator<Item = &Allocation> {
+        self.allocations.iter().filter_map(|(cause, allocation)| {
+            (*cause == Cause::PlanResult && allocation.create_index == self.index)
+                .then_some(allocation)
+        })
+    }
+
+    /// The evaluations that ran to their end. A blocked one only has a copy of its parent's failures.
+    pub fn concluded(&self) -> impl Iterator<Item = &Evaluation> {
+        self.evaluations.iter().filter_map(|(cause, evaluation)| {
+            let is_over = matches!(&*evaluation.status, "complete" | "failed");
+            (*cause == Cause::EvaluationUpdated && is_over).then_some(evaluation)
+        })
+    }
+
     /// The latest time in it.
     pub fn time(&self) -> u64 {
         let evaluations = self.evaluations.iter().map(|(_, it)| it.modify_time);
         self.allocations.iter().map(|(_, it)| it.modify_time).chain(evaluations).max().unwrap_or(0)
+    }
+}
+
+impl Search {
+    pub fn hit_quota(&self) -> bool {
+        self.quota_exhausted.as_ref().is_some_and(|limits| !limits.is_empty())
     }
 }
 

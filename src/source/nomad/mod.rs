@@ -3,6 +3,7 @@
 mod events;
 mod frame;
 mod namespaces;
+mod queue;
 mod resources;
 mod stream;
 mod vetoes;
@@ -12,11 +13,13 @@ use serde::{Deserialize, Serialize};
 use self::events::Events;
 use self::frame::Frame;
 use self::namespaces::{Namespace, Namespaces};
+use self::queue::Queue;
 use self::stream::Stream;
 use super::client::{Client, Token};
-use super::watcher::{Health, Watcher};
+use super::watcher::Watcher;
 use super::{BoundedTaskMap, Sink, Stored};
 use crate::config::source::Nomad;
+use crate::health::SourceHealth;
 
 const REMEMBERED_ENDS: usize = 100_000;
 const MINUTE_IN_NANOSECONDS: u64 = 60_000_000_000;
@@ -40,7 +43,8 @@ pub struct Agent {
 }
 
 impl Watcher for Agent {
-    async fn watch(&self, sink: &Sink, health: &Health) -> anyhow::Result<()> {
+    async fn watch(&self, sink: &Sink, health: &SourceHealth) -> anyhow::Result<()> {
+        health.update(|status| status.address = Some(self.settings.server.address(0)));
         let client = Client::new(&self.settings.server, Token::Nomad, 0)?;
         let region = Vec::from_iter(self.settings.region.as_deref().map(|name| ("region", name)));
         let start = sink.get::<Position>(POSITION)?.unwrap_or_default();
@@ -53,6 +57,9 @@ impl Watcher for Agent {
             .filter(|it| it.create_index < start.index)
             .collect();
 
+        // Also before the stream, which then brings whatever has changed since.
+        let blocked = queue::list_blocked(&client, &region).await;
+
         // The Job topic is left out: it holds command lines and environment values.
         let mut query = vec![("topic", "Allocation"), ("topic", "Evaluation"), ("namespace", "*")];
         // With no index, all that Nomad has kept is sent.
@@ -64,6 +71,15 @@ impl Watcher for Agent {
             let (source, error) = (sink.name(), format!("{error:#}"));
             tracing::warn!(source, error, "cannot list namespaces; a new one is noticed late");
         }
+        let mut queue = Queue::load(&self.settings.server.scheduler, sink)?;
+        if let Ok(blocked) = &blocked {
+            let mut update = sink.update();
+            queue.reconcile(blocked, &mut update);
+            queue.push_levels(&mut update);
+            sink.store(update).await?;
+        }
+        let missed = |error| format!("a wait that began or ended unseen is not known: {error:#}");
+        health.set_shortfall("evaluations", blocked.err().map(missed));
         health.reading();
 
         let newest_namespace = listed.as_ref().ok().map(Namespaces::newest);
@@ -74,7 +90,7 @@ impl Watcher for Agent {
                 () = Namespaces::outdated(listed.as_ref().ok(), &client, &region) => {}
             }
         };
-        reading.follow(stream, outdated).await
+        reading.follow(stream, queue, outdated).await
     }
 }
 
@@ -88,7 +104,7 @@ impl Agent {
 struct Reading<'a> {
     agent: &'a Agent,
     sink: &'a Sink,
-    health: &'a Health,
+    health: &'a SourceHealth,
     start: Position,
     /// Namespaces whose part of the frames up to `start` is still to be counted.
     late: Vec<&'a Namespace>,
@@ -100,6 +116,7 @@ impl Reading<'_> {
     async fn follow(
         &self,
         mut stream: Stream,
+        mut queue: Queue<'_>,
         outdated: impl Future<Output = ()>,
     ) -> anyhow::Result<()> {
         let (Reading { agent, sink, health, start, late, .. }, mut position) = (self, self.start);
@@ -128,7 +145,9 @@ impl Reading<'_> {
                 // connection has just seen is read again. Event ids drop any true repeat.
                 let is_new = frame.index > start.index && frame.index >= position.index;
                 let is_late = |namespace: &str| late.iter().any(|it| it.name == namespace);
-                events.add(&frame, |namespace| is_new || is_late(namespace))?;
+                let is_unread = |namespace: &str| is_new || is_late(namespace);
+                events.add(&frame, is_unread)?;
+                queue.add(&frame, is_unread, &mut events.update);
                 position.index = position.index.max(frame.index);
                 position.time = position.time.max(frame.time());
                 if frame.index >= start.index {
@@ -136,6 +155,7 @@ impl Reading<'_> {
                         position.newest_namespace.max(self.newest_namespace);
                 }
             }
+            queue.push_levels(&mut events.update);
             if position != stored {
                 events.update.put(POSITION, &position);
             }

@@ -64,7 +64,7 @@ pub fn of(search: &Search) -> BTreeMap<Why, u64> {
         *nodes.entry(OTHER).or_default() += u64::from(unexplained);
     }
     // A quota stops the search as a whole, so Nomad counts no nodes for it.
-    if search.quota_exhausted.as_ref().is_some_and(|limits| !limits.is_empty()) {
+    if search.hit_quota() {
         nodes.insert((LimitNotSatisfied, "quota"), 1);
     }
     nodes.retain(|_, count| *count > 0);

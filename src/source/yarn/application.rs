@@ -32,7 +32,11 @@ pub struct Application {
     pub name: Option<String>,
     pub queue: Option<String>,
     state: String,
+    #[serde(default, rename = "diagnostics", deserialize_with = "tells_of_a_limit")]
+    pub is_over_limit: bool,
+    running_containers: Option<i64>,
     started_time: Option<i64>,
+    launch_time: Option<i64>,
     elapsed_time: Option<i64>,
     #[serde(default)]
     finished_time: u64,
@@ -75,6 +79,17 @@ impl Application {
         self.ended_at().or_else(answered).map(Time)
     }
 
+    /// Whether it waits for its master's container.
+    pub fn is_waiting(&self) -> bool {
+        self.state == "ACCEPTED" && told(self.running_containers).unwrap_or(0) == 0
+    }
+
+    /// When it was submitted, unless it has run since: a master that failed waits a second time.
+    pub fn waiting_since(&self) -> Option<Time> {
+        let has_run = [self.launch_time, self.memory_seconds].iter().any(|it| *it > Some(0));
+        told(self.started_time).filter(|started| *started > 0 && !has_run).map(Time)
+    }
+
     pub fn totals(&self) -> Totals {
         let plain = [
             (Total::Workers, self.workers_lost),
@@ -89,6 +104,12 @@ impl Application {
         let lost = self.preempted_resource_seconds_map.as_totals(Total::Lost);
         lost.chain(self.resource_seconds_map.as_totals(Total::Used)).chain(plain).collect()
     }
+}
+
+/// The text can hold command lines, so nothing of it is kept.
+fn tells_of_a_limit<'de, D: Deserializer<'de>>(json: D) -> Result<bool, D::Error> {
+    let text = Option::<String>::deserialize(json)?.unwrap_or_default();
+    Ok(text.contains("AM resource limit exceeded"))
 }
 
 fn told(value: Option<i64>) -> Option<u64> {

@@ -17,10 +17,12 @@ use self::application::Application;
 use self::followed::Followed;
 use self::totals::{Counted, Growth};
 use super::client::{self, Client, Token};
-use super::watcher::{Health, Watcher};
+use super::waiting::{Job, Wait, Waiting};
+use super::watcher::Watcher;
 use super::{Sink, StateError, Update, job_label, label};
 use crate::config::source::Yarn;
 use crate::event::{Event, TotalsDelta, Type, Victim};
+use crate::health::SourceHealth;
 
 /// Under the root of the REST API.
 const APPLICATIONS: &str = "/v1/cluster/apps";
@@ -43,9 +45,11 @@ pub struct ResourceManager {
 }
 
 impl Watcher for ResourceManager {
-    async fn watch(&self, sink: &Sink, health: &Health) -> anyhow::Result<()> {
+    async fn watch(&self, sink: &Sink, health: &SourceHealth) -> anyhow::Result<()> {
         let turn = self.tries.fetch_add(1, Relaxed);
         let client = Client::new(&self.settings.server, Token::Bearer, turn)?;
+        health.update(|status| status.address = Some(self.settings.server.address(turn)));
+        let mut waiting = Waiting::load(sink)?;
         let mut polls = tokio::time::interval(self.settings.interval);
         polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -58,7 +62,8 @@ impl Watcher for ResourceManager {
                 let applications = list(&client, filter, sink).await?;
                 listed.extend(applications.into_iter().map(|it| (it.id.clone(), it)));
             }
-            let (update, vanished) = block_in_place(|| self.compare(&listed, horizon, sink))?;
+            let (mut update, vanished) = block_in_place(|| self.compare(&listed, horizon, sink))?;
+            block_in_place(|| self.push_levels(&listed, &mut waiting, sink, &mut update));
             sink.store(update).await?;
             if vanished > 0 {
                 health.gap(&format!("{vanished} applications vanished before their end was seen"));
@@ -139,11 +144,38 @@ impl ResourceManager {
         Ok((update, vanished))
     }
 
+    fn push_levels(
+        &self,
+        listed: &BTreeMap<String, Application>,
+        waiting: &mut Waiting,
+        sink: &Sink,
+        update: &mut Update,
+    ) {
+        let now = sink.now();
+        waiting.retain(update, |job, id, _| {
+            listed.get(id).is_some_and(|it| it.is_waiting() && self.job(it) == *job)
+        });
+        for (id, application) in listed.iter().filter(|(_, it)| it.is_waiting()) {
+            let job = self.job(application);
+            let known = waiting.get(&job, id).map(|wait| wait.since);
+            let since = known.unwrap_or(now.date(application.waiting_since()));
+            let reason = if application.is_over_limit { "quota" } else { "" };
+            waiting.set(update, &job, id, Some(Wait { tasks: 1, since, reason: reason.into() }));
+        }
+        waiting.push_levels(update);
+    }
+
+    fn job(&self, Application { queue, name, .. }: &Application) -> Job {
+        let [queue, name] = [queue, name].map(|text| text.as_deref().unwrap_or_default());
+        [label(&self.settings.server.scheduler), label(queue), job_label(name)].map(Into::into)
+    }
+
     fn push_growth(&self, application: &Application, growth: &Growth, update: &mut Update) {
+        let [scheduler, tenant, job] = self.job(application).map(Into::into);
         let mut delta = TotalsDelta {
-            scheduler: label(&self.settings.server.scheduler),
-            tenant: label(application.queue.as_deref().unwrap_or_default()),
-            job: job_label(application.name.as_deref().unwrap_or_default()),
+            scheduler,
+            tenant,
+            job,
             time: application.as_of(),
             victims: growth.victims(),
             lost: growth.lost(),

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{events_of_every_metric, exporter, kubeconfig, prometheus, read, wait_for_data};
-use crate::support::Daemon;
 use crate::support::prometheus::Prometheus;
+use crate::support::{Daemon, assert_contains};
 
 fn list(pointer: &str) -> Vec<Value> {
     let dashboard: Value = read("config/grafana/dashboard.json").parse().unwrap();
@@ -17,9 +17,14 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap().into()
 }
 
+/// A folded row holds its panels, and an open one stands before them.
+fn panels() -> impl Iterator<Item = Value> {
+    let unfolded = |panel: Value| panel["panels"].as_array().cloned().unwrap_or(vec![panel]);
+    list("/panels").into_iter().flat_map(unfolded)
+}
+
 pub fn panel_queries() -> Vec<String> {
-    let panels = list("/panels").into_iter().filter(|panel| panel["type"] != "row");
-    let targets = panels.flat_map(|panel| panel["targets"].as_array().unwrap().clone());
+    let targets = panels().flat_map(|panel| panel["targets"].as_array().unwrap().clone());
     targets.map(|target| text(&target["expr"])).collect()
 }
 
@@ -103,6 +108,31 @@ fn variables_stand_only_in_raw_strings_that_no_choice_can_end() {
             query = query.replace(&format!("=~`${{{}:regex}}`", text(&variable["name"])), "");
         }
         assert!(!query.replace("$__", "").contains('$'), "{query}");
+    }
+}
+
+#[test]
+fn every_link_opens_a_page_about_its_row() {
+    let daemon = Daemon::start();
+    daemon.count(events_of_every_metric());
+    let overrides =
+        panels().flat_map(|panel| panel["fieldConfig"]["overrides"].as_array().cloned()).flatten();
+    let urls = BTreeSet::from_iter(
+        overrides.filter_map(|it| Some(text(it.pointer("/properties/0/value/0/url")?))),
+    );
+    assert_eq!(urls.len(), 4);
+    let row = [
+        ("Scheduler", "east"),
+        ("Tenant", "research"),
+        ("Victim", "research"),
+        ("Preemptor", "research"),
+        ("Job", "train-llm"),
+    ];
+    for url in urls {
+        let path = row.iter().fold(url.replace("${page:raw}", ""), |url, (column, value)| {
+            url.replace(&format!("${{__data.fields.{column}:percentencode}}"), value)
+        });
+        assert_contains(&daemon.get(&path).expect(200).text, "train-llm");
     }
 }
 

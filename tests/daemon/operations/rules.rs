@@ -9,14 +9,16 @@ use crate::support::prometheus::peer;
 use crate::support::{assert_contains, repo, wait_until};
 
 #[test]
-fn every_alert_has_a_case_that_fires_a_case_that_does_not_and_advice() {
+fn every_alert_has_a_case_that_fires_a_case_that_does_not_advice_and_a_link() {
     let alerts = values("config/prometheus/alerts.yml", "- alert: ");
     let cases = read("config/prometheus/alerts.test.yml");
     for alert in &alerts {
         assert_contains(&cases, &format!(r#"alertname="{alert}", alertstate="firing""#));
         assert_contains(&cases, &format!("{{alertname: {alert}, "));
     }
-    assert_eq!(values("config/prometheus/alerts.yml", "description:").len(), alerts.len());
+    for annotation in ["description:", "page:"] {
+        assert_eq!(values("config/prometheus/alerts.yml", annotation).len(), alerts.len());
+    }
     assert_eq!(values("docs/alerts.md", "### "), alerts);
 }
 

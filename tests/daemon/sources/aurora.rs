@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::conformance::{Posted, SECRET, conformance, expect_victims};
 use super::rig::deliver;
-use super::truth::{MIB, assert_sums};
-use crate::support::{Daemon, repo, shared};
+use super::truth::{MIB, assert_sums, ended_around, job_report, last_preemption, waiting};
+use crate::support::{Daemon, Setup, repo, shared};
 
 struct Aurora;
 
@@ -66,8 +66,9 @@ fn fixture() -> Vec<String> {
 #[test]
 fn a_preemption_counts_the_same_in_any_order_once_the_preemptor_is_known() {
     let (daemon, mut posts, mut random) = (Daemon::start(), fixture(), fastrand::Rng::with_seed(1));
-    deliver(&daemon, "aurora", posts.remove(4));
+    let preemptor = posts.remove(4);
     for round in 0..20 {
+        deliver(&daemon, &format!("aurora/{round}"), preemptor.as_str());
         for post in &posts {
             deliver(&daemon, &format!("aurora/{round}"), post.as_str());
         }
@@ -203,4 +204,53 @@ fn a_victim_whose_history_has_no_start_is_uncosted() {
     let daemon = Daemon::start();
     send(&daemon, post("task", "etl", &[("RUNNING", 0), ("PREEMPTING", 60)], "x"));
     assert_eq!(daemon.scrape().one("sched_preempted_uncosted_tasks_total"), 1.0);
+}
+
+#[test]
+fn events_have_auroras_times_and_a_preemption_its_tier_and_node() {
+    let daemon = Setup::new().flag("--history.retention", 0).start();
+    for post in fixture() {
+        deliver(&daemon, "aurora", post);
+    }
+    assert_eq!(last_preemption(&daemon), (1_700_000_602_000, "preferred".into(), "host-1".into()));
+    send(
+        &daemon,
+        post("task", "short", &[("PENDING", 0), ("ASSIGNED", 9000), ("FAILED", 9001)], ""),
+    );
+    assert_eq!(ended_around(&daemon, 1_700_009_001, "memory_bytes"), 1024.0 * MIB);
+}
+
+/// A task of the job `web` in this instance's place.
+fn instance(number: u32, id: &str, history: &[(&str, u64)]) -> Value {
+    let mut post = post(id, "web", history, "");
+    post["task"]["assignedTask"]["instanceId"] = number.into();
+    post
+}
+
+#[test]
+fn tasks_wait_until_they_are_assigned_whatever_the_order_of_their_posts() {
+    let daemon = Daemon::start();
+    send(&daemon, instance(0, "a", &[("THROTTLED", 5)]));
+    send(&daemon, instance(1, "b", &[("PENDING", 7)]));
+    send(&daemon, instance(1, "b", &[("PENDING", 7)]));
+    assert_eq!(waiting(&daemon, "devel/web"), (2, 1_700_000_005));
+
+    let daemon = daemon.crash_and_restart();
+    send(&daemon, instance(0, "a", &[("THROTTLED", 5), ("PENDING", 8), ("ASSIGNED", 9)]));
+    send(&daemon, instance(0, "a", &[("THROTTLED", 5), ("PENDING", 8)]));
+    assert_eq!(waiting(&daemon, "devel/web"), (1, 1_700_000_007));
+    send(&daemon, instance(1, "b", &[("PENDING", 7), ("ASSIGNED", 10)]));
+    assert_eq!(waiting(&daemon, "devel/web"), (0, 0));
+    assert_eq!(job_report(&daemon, "lab", "devel/web")["status"], "placed");
+}
+
+#[test]
+fn a_task_that_was_killed_unseen_waits_until_its_place_is_taken_or_for_a_day() {
+    let daemon = Daemon::start();
+    send(&daemon, instance(0, "killed", &[("PENDING", 0)]));
+    send(&daemon, instance(1, "also-killed", &[("PENDING", 60)]));
+    send(&daemon, instance(0, "replacement", &[("PENDING", 100), ("ASSIGNED", 101)]));
+    assert_eq!(waiting(&daemon, "devel/web"), (1, 1_700_000_060));
+    send(&daemon, post("later", "other", &[("PENDING", 90_000)], ""));
+    assert_eq!(waiting(&daemon, "devel/web"), (0, 0));
 }

@@ -258,6 +258,14 @@ pub fn a_post_with_the_wrong_token_is_refused_and_can_come_again<P: Posted>() {
             Response::of(request.basic_auth("any", Some(token)).body(document)).expect(status);
         }
     }
+    daemon.wait_for_log(&format!(
+        r#"a post is refused source="{}" why="this needs the ingest token"#,
+        P::SOURCE
+    ));
+    assert!(!daemon.log().contains("wrong"));
+    assert!(
+        daemon.scrape().one(r#"sched_exporter_refused_requests_total{reason="bad_token"}"#) > 0.0
+    );
     expect_victims(&daemon, &[1]);
 }
 

@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 
 use super::conformance::{Posted, SECRET, conformance};
 use super::rig::deliver;
-use super::truth::{MIB, assert_sums, live_run, read_json};
-use crate::support::{Daemon, Scrape, repo, shared};
+use super::truth::{
+    MIB, assert_sums, ended_around, job_report, last_preemption, live_run, read_json,
+};
+use crate::support::{Daemon, Scrape, Setup, repo, shared};
 
 struct Slurm;
 
@@ -256,4 +258,14 @@ fn the_reply_names_an_event_that_is_invalid() {
         reply["errors"][0]["message"].as_str().unwrap(),
         "runtime_seconds is -5",
     );
+}
+
+#[test]
+fn a_run_is_dated_at_its_end_and_its_job_was_placed() {
+    let daemon = Setup::new().flag("--history.retention", 0).start();
+    deliver(&daemon, "slurm", run(json!({"nodes": "n[1-2]"})));
+    assert_eq!(last_preemption(&daemon), (1_798_891_265_000, String::new(), "n[1-2]".into()));
+    deliver(&daemon, "slurm", run(json!({"state": "TIMEOUT", "@end": "2027-01-02T13:00:00"})));
+    assert_eq!(ended_around(&daemon, 1_798_894_800, "cpu"), 120.0);
+    assert_eq!(job_report(&daemon, "lab", "fold")["status"], "placed");
 }

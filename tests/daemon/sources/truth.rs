@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Scrape, Setup, program, shared};
+use crate::support::{Daemon, Scrape, Setup, program, shared};
 
 pub const MIB: f64 = 1_048_576.0;
 
@@ -50,4 +50,32 @@ pub fn live_run(scheduler: &str, flags: &[&str]) -> (Scrape, Value) {
     let log = std::fs::read_to_string(setup.folder().join("command.log")).unwrap();
     assert!(!log.contains("skipped") && !log.contains("missed"), "{log}");
     (setup.start().scrape(), read_json(&setup.folder().join("truth.json")))
+}
+
+/// The report of a job that has no `scheduler` label, or null if there is no such job.
+pub fn job_report(daemon: &Daemon, tenant: &str, job: &str) -> Value {
+    let query = serde_urlencoded::to_string([("scheduler", ""), ("tenant", tenant), ("job", job)]);
+    daemon.get(&format!("/api/v1/job?{}", query.unwrap())).json()
+}
+
+/// How many of the job's tasks wait, and since which Unix second. Both are 0 if none does.
+pub fn waiting(daemon: &Daemon, job: &str) -> (u64, u64) {
+    let scrape = daemon.scrape();
+    let of = |family| scrape.sum(&format!("sched_pending_{family}{{job_name={job:?}}}")) as u64;
+    (of("tasks"), of("since_timestamp_seconds"))
+}
+
+/// The newest preemption: its Unix millisecond, its preemptor's tier and its first victim's node.
+pub fn last_preemption(daemon: &Daemon) -> (i64, String, String) {
+    let last = daemon.get("/api/v1/preemptions").expect(200).json()["preemptions"][0].take();
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let time: jiff::Timestamp = text(&last["time"]).parse().unwrap();
+    (time.as_millisecond(), text(&last["tier"]), text(&last["victims"][0]["node"]))
+}
+
+/// The work that ended in the quarter hour of this Unix second, in one resource.
+pub fn ended_around(daemon: &Daemon, second: u64, resource: &str) -> f64 {
+    let from = second / 900 * 900;
+    let statement = daemon.get(&format!("/api/v1/statement?from={from}&to={}", from + 900));
+    statement.expect(200).json()["total"]["ended"][resource].as_f64().unwrap_or_default()
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::conformance::{Endpoint, SECRET, Watched, conformance, expect_failure, expect_victims};
 use super::mock::{Mock, Reply, Request};
 use super::rig::{Rig, Server, about, wait_for_some, watching};
-use super::truth::{MIB, assert_sums};
+use super::truth::{MIB, assert_sums, ended_around, last_preemption, waiting};
 use crate::support::{Daemon, Scrape, Setup, assert_contains, repo, shared, wait_until};
 
 const LOST: &str = "sched_preempted_resource_seconds_total";
@@ -303,4 +303,50 @@ fn a_standby_is_asked_when_the_first_manager_is_dead() {
     wait_for_some(&daemon, "yarn", "source_up");
     server.scheduler.preempt(1);
     expect_victims(&daemon, &[1]);
+}
+
+#[test]
+fn growth_is_dated_by_the_resource_managers_clock() {
+    let (server, daemon) = Server::<Yarn>::start(Setup::new().flag("--history.retention", 0));
+    let running = json!({"startedTime": START, "elapsedTime": 5000, "numAMContainerPreempted": 1, "vcoreSeconds": 5});
+    server.scheduler.set(1, running);
+    polled(&server, &daemon);
+    assert_eq!(last_preemption(&daemon).0 as u64, START + 5000);
+    server
+        .scheduler
+        .set(1, json!({"state": "FINISHED", "finishedTime": START + HOUR, "vcoreSeconds": 70}));
+    polled(&server, &daemon);
+    assert_eq!(ended_around(&daemon, (START + HOUR) / 1000, "cpu"), 65.0);
+}
+
+#[test]
+fn accepted_applications_wait_until_they_run_or_end() {
+    let server = Server::<Yarn>::up(Mock::plain());
+    let yarn = &server.scheduler;
+    let limit =
+        format!("Application is not yet activated. Queue's AM resource limit exceeded. {SECRET}");
+    yarn.set(
+        1,
+        json!({"name": "etl", "state": "ACCEPTED", "startedTime": START, "diagnostics": limit}),
+    );
+    yarn.set(2, json!({"name": "etl", "state": "ACCEPTED", "startedTime": START + HOUR}));
+    let daemon = watching::<Yarn>(Setup::new(), &[server.endpoint()]).start();
+    polled(&server, &daemon);
+    assert_eq!(waiting(&daemon, "etl"), (2, START / 1000));
+
+    let setup = daemon.kill();
+    yarn.set(1, json!({"state": "RUNNING", "launchTime": START + 2 * HOUR}));
+    let daemon = setup.start();
+    wait_for_some(&daemon, "yarn", "source_up");
+    assert_eq!(waiting(&daemon, "etl"), (1, (START + HOUR) / 1000));
+
+    // A master that failed waits from when that was seen, and not from its submission.
+    let seen_from = jiff::Timestamp::now().as_second() as u64 - 1;
+    yarn.set(2, json!({"state": "KILLED", "finishedTime": START + 3 * HOUR}));
+    yarn.set(1, json!({"state": "ACCEPTED"}));
+    polled(&server, &daemon);
+    assert!(matches!(waiting(&daemon, "etl"), (1, since) if since >= seen_from));
+    yarn.expire();
+    polled(&server, &daemon);
+    assert_eq!(waiting(&daemon, "etl"), (0, 0));
 }

@@ -197,4 +197,11 @@ fn acl_refusals_lifecycle_tasks_devices_and_a_later_namespace() {
     assert_sums(&scrape, assigned, &["job_name"], placements);
     assert_eq!(scrape.one(&about("nomad", "source_gaps_total")), 0.0);
     assert!(!daemon.log().contains(SECRET) && !daemon.log().contains("cannot list"));
+
+    // The list of blocked evaluations needs no further right, and agrees with the stream.
+    let daemon = daemon.crash_and_restart();
+    wait_for_some(&daemon, "nomad", "source_up");
+    assert_eq!(daemon.scrape().one(&about("nomad", "source_shortfall")), 0.0);
+    let waiting = [("phased", 1.0), ("trainer", 1.0)];
+    assert_sums(&daemon.scrape(), "sched_pending_tasks", &["job_name"], waiting);
 }

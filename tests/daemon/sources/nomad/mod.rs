@@ -2,6 +2,7 @@
 
 mod counting;
 mod live;
+mod queue;
 pub mod recorded;
 mod resuming;
 
@@ -27,6 +28,7 @@ struct Cluster {
     buffer: Vec<(u64, Vec<Value>)>,
     /// Those made after `lab`, and at which index.
     namespaces: Vec<(String, u64)>,
+    blocked: Vec<Value>,
     /// While set, the list of namespaces is not answered.
     is_slow_to_list: bool,
 }
@@ -113,6 +115,9 @@ impl Watched for Nomad {
     fn answer(&self, request: &Request, reply: &mut Reply) -> io::Result<()> {
         if request.path == "/v1/event/stream" {
             return self.stream(request, reply);
+        }
+        if request.path == "/v1/evaluations" {
+            return reply.send(200, json!(self.0.lock().blocked).to_string());
         }
         while self.0.lock().is_slow_to_list {
             reply.pause()?;

@@ -7,23 +7,26 @@ use serde_json::Value;
 
 use crate::sources::mock::Mock;
 use crate::sources::rig::{about, wait_for_some};
-use crate::sources::truth::{MIB, assert_sums, live_run, read_json};
-use crate::support::{Scrape, Setup, assert_close, repo, shared};
+use crate::sources::truth::{
+    MIB, assert_sums, ended_around, job_report, last_preemption, live_run, read_json,
+};
+use crate::support::{Daemon, Scrape, Setup, assert_close, repo, shared};
 
 /// Sends the stream on each connection, and hangs up. It returns after the second time.
-fn replay(stream: &Path) -> Scrape {
+fn replay(stream: &Path) -> Daemon {
     let (mut mock, stream) = (Mock::plain(), std::fs::read(stream).unwrap());
     mock.serve(move |request, reply| match &*request.path {
         "/v1/event/stream" => reply.send(200, &stream),
         _ => reply.send(200, "[]"),
     });
-    let daemon = Setup::new().flag("--source.nomad", &mock.url).start();
+    let daemon =
+        Setup::new().flag("--history.retention", 0).flag("--source.nomad", &mock.url).start();
     wait_for_some(&daemon, "nomad", "source_errors_total");
     let daemon = daemon.crash_and_restart();
     wait_for_some(&daemon, "nomad", "source_errors_total");
     assert_eq!(daemon.scrape().one(&about("nomad", "source_dropped_documents_total")), 0.0);
     assert_eq!(daemon.scrape().one(&about("nomad", "source_gaps_total")), 0.0);
-    daemon.scrape()
+    daemon
 }
 
 fn job(row: &Value, namespace: &str, id: &str) -> String {
@@ -94,7 +97,8 @@ pub fn assert_true(scrape: &Scrape, truth: &Value) {
 
 #[test]
 fn a_stream_agrees_with_what_nomad_did() {
-    let scrape = replay(&repo("tests/fixtures/nomad/stream.ndjson"));
+    let daemon = replay(&repo("tests/fixtures/nomad/stream.ndjson"));
+    let scrape = daemon.scrape();
     assert_true(&scrape, &read_json(&repo("tests/fixtures/nomad/truth.json")));
     assert_eq!(scrape.sum("sched_preempted_tasks_total"), 5.0);
     let reasons = scrape.sum_by("sched_veto_reasons_total", &["reason"]).into_keys();
@@ -107,12 +111,19 @@ fn a_stream_agrees_with_what_nomad_did() {
     let lost = scrape.sum_by("sched_preempted_resource_seconds_total", &["job_name"]);
     let finished = ended.iter().filter(|(job, work)| lost.get(*job) != Some(work));
     assert_eq!(Vec::from_iter(finished.map(|(job, _)| job)), ["spread", "urgent"]);
+
+    assert_eq!(last_preemption(&daemon), (1_798_891_640_756, "60".into(), "n3".into()));
+    let all_ended = scrape.sum(r#"sched_ended_resource_seconds_total{resource="cpu_mhz"}"#);
+    assert_close(ended_around(&daemon, 1_798_891_640, "cpu_mhz"), all_ended, 10.0);
+    for (job, status) in [("api", "placed"), ("crawler", "not_placed")] {
+        assert_eq!(job_report(&daemon, "default", job)["status"], status, "{job}");
+    }
 }
 
 #[test]
 #[ignore = "needs the recording in ../shared"]
 fn the_whole_recording_agrees_with_its_truth() {
-    let scrape = replay(&shared("schedulers/nomad/A/stream.ndjson"));
+    let scrape = replay(&shared("schedulers/nomad/A/stream.ndjson")).scrape();
     assert_true(&scrape, &read_json(&shared("schedulers/nomad/A/truth.json")));
     let attempts = [("assigned", 25.0), ("unassigned", 14.0)];
     assert_sums(&scrape, "sched_placement_attempts_total", &["outcome"], attempts);
