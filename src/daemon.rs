@@ -47,7 +47,7 @@ async fn serve(origin: &Origin, config: Config) -> anyhow::Result<()> {
     let readers = storage.readers.clone();
     let (ingest, committing) = Ingest::start(storage);
     let mut committing = tokio::spawn(committing);
-    ingest.set_rewriter(config.rewriter());
+    ingest.set_rules(config.rules());
 
     let stopping = CancellationToken::new();
     let mut sources = source::start(&config.source, &ingest, &readers, &stopping)?;
@@ -89,7 +89,7 @@ async fn serve(origin: &Origin, config: Config) -> anyhow::Result<()> {
 fn reload(origin: &Origin, app: &App) {
     let reloaded = origin.load().and_then(|config| {
         app.replace_access(Access::load(&config)?)?;
-        app.ingest.set_rewriter(config.rewriter());
+        app.ingest.set_rules(config.rules());
         app.replace_report_settings(&config);
         Ok(())
     });

@@ -21,7 +21,7 @@ pub use secret::{INGEST_TOKEN_VARIABLE, READ_TOKEN_VARIABLE, Secret};
 pub use token::{PostRoute, ScopedToken};
 pub use values::{Bounded, Interval, ListenAddress};
 
-use crate::event::Rewriter;
+use crate::event::Rules;
 use crate::metrics::{self, Buckets};
 use crate::state;
 
@@ -314,8 +314,8 @@ impl Config {
         .chain(self.source.paths())
     }
 
-    pub fn rewriter(&self) -> Rewriter {
-        Rewriter::new(
+    pub fn rules(&self) -> Rules {
+        Rules::new(
             self.rewrite.iter().map(|rule| rule.0.clone()).collect(),
             self.checkpoint.iter().map(|rule| rule.0.clone()).collect(),
         )

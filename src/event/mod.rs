@@ -19,7 +19,7 @@ pub use check::{MAX_COUNT, MAX_NAME_BYTES, MAX_RESOURCE_NAMES, MAX_SECONDS};
 pub use decode::{DecodeError, decode, json_problem};
 pub use field::{Field, Schema, one_of};
 pub use raw::RawEvent;
-pub use rules::{CheckpointRule, RewriteRule, Rewriter, RewrittenField};
+pub use rules::{CheckpointRule, RewriteRule, RewrittenField, Rules};
 pub use words::{Outcome, Phase, Type, VetoKind};
 
 use crate::time::Time;
@@ -34,8 +34,9 @@ pub mod cause {
     pub const GANG: &str = "gang";
 }
 
-/// The resources that nearly every scheduler has.
-pub const USUAL_RESOURCES: [&str; 4] = ["cpu", "memory_bytes", "disk_bytes", "gpu"];
+/// The resources that most schedulers have. Metrics never fold these names into `(other)`, since
+/// amounts in different units cannot be added.
+pub const USUAL_RESOURCES: [&str; 5] = ["cpu", "cpu_mhz", "gpu", "memory_bytes", "disk_bytes"];
 
 /// A name or an id. Empty means absent.
 pub type Text<'a> = Cow<'a, str>;

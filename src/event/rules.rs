@@ -36,14 +36,14 @@ pub struct CheckpointRule {
 
 /// Every batch takes a copy. With no rules, that touches no shared memory.
 #[derive(Clone, Debug, Default)]
-pub struct Rewriter {
+pub struct Rules {
     rewrites: Option<Arc<[RewriteRule]>>,
     checkpoints: Option<Arc<[CheckpointRule]>>,
 }
 
-impl Rewriter {
-    pub fn new(rewrites: Vec<RewriteRule>, checkpoints: Vec<CheckpointRule>) -> Rewriter {
-        Rewriter {
+impl Rules {
+    pub fn new(rewrites: Vec<RewriteRule>, checkpoints: Vec<CheckpointRule>) -> Rules {
+        Rules {
             rewrites: (!rewrites.is_empty()).then(|| rewrites.into()),
             checkpoints: (!checkpoints.is_empty()).then(|| checkpoints.into()),
         }

@@ -25,7 +25,7 @@ use committer::Committer;
 pub use open::{StartError, Storage};
 
 use crate::event::batch::Fingerprint;
-use crate::event::{Batch, Rejection, Rewriter};
+use crate::event::{Batch, Rejection, Rules};
 use crate::health::{Health, SourceHealth};
 use crate::history::Filed;
 use crate::state::{self, Changes, DedupScope};
@@ -110,7 +110,7 @@ enum Request {
 #[derive(Clone)]
 pub struct Ingest {
     queue: mpsc::UnboundedSender<Request>,
-    rewriter: Arc<RwLock<Rewriter>>,
+    rules: Arc<RwLock<Rules>>,
     history: HistoryHandle,
 }
 
@@ -121,17 +121,17 @@ impl Ingest {
     ) -> (Ingest, impl Future<Output = Result<(), tokio::task::JoinError>>) {
         // The memory budget bounds this queue: each post in it holds a reservation.
         let (queue, requests) = mpsc::unbounded_channel();
-        let ingest = Ingest { queue, rewriter: Arc::default(), history: readers.history };
+        let ingest = Ingest { queue, rules: Arc::default(), history: readers.history };
         (ingest, queue::run(committer, archiver, requests))
     }
 
-    pub fn set_rewriter(&self, rewriter: Rewriter) {
-        *self.rewriter.write() = rewriter;
+    pub fn set_rules(&self, rules: Rules) {
+        *self.rules.write() = rules;
     }
 
     /// An empty batch, with the rewrite rules now in force.
     pub fn batch(&self) -> Batch {
-        Batch::new(self.rewriter.read().clone())
+        Batch::new(self.rules.read().clone())
     }
 
     /// Counts the batch once. If the caller stops waiting, it is counted all the same.

@@ -5,10 +5,10 @@
 use std::cmp::Reverse;
 
 use super::column::Series;
-use super::label::USUAL_RESOURCES;
 use super::quota::{Quota, SeriesCost};
 use super::tally::{Locked, Place, SeriesSuffix, Tally};
 use super::{Label, OTHER, Scope, SeriesId};
+use crate::event::USUAL_RESOURCES;
 use crate::key;
 
 /// With fewer values than this, a label is not what grows.

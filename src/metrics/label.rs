@@ -8,9 +8,6 @@ use crate::event::{Outcome, Phase};
 pub const OTHER: &str = "(other)";
 /// Stands for a preemptor that the event does not name.
 pub const UNKNOWN: &str = "(unknown)";
-/// Never folded into [`OTHER`], since amounts in different units cannot be added. Reports list
-/// them in this order.
-pub const USUAL_RESOURCES: [&str; 5] = ["cpu", "cpu_mhz", "gpu", "memory_bytes", "disk_bytes"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]

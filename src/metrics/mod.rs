@@ -28,7 +28,7 @@ pub use catalogue::{Family, Scope, Spec};
 pub use column::{Activity, SeriesId};
 pub use encode::Format;
 pub use hold::{HoldStart, Holds};
-pub use label::{Label, OTHER, UNKNOWN, USUAL_RESOURCES};
+pub use label::{Label, OTHER, UNKNOWN};
 pub use pending::{GAUGES, JobLevel, PendingChange, PendingLevels};
 pub use saved::{BadChange, SavedSeries, TableChange};
 pub use scrape::Scrape;

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use admission::Admission;
 
 use super::fault::{Excerpt, Fault};
-use super::{Event, Field, Outcome, Phase, Rewriter, TotalsDelta, Type};
+use super::{Event, Field, Outcome, Phase, Rules, TotalsDelta, Type};
 use crate::time::Time;
 
 /// How many errors and ignored fields a reply lists.
@@ -27,7 +27,7 @@ pub struct Batch {
     victims: Vec<Victim>,
     vetoes: Vec<Veto>,
     amounts: Vec<(Span, f64)>,
-    rewriter: Rewriter,
+    rules: Rules,
     admission: Admission,
     pub rejected: u64,
     pub errors: Vec<Rejection>,
@@ -175,8 +175,8 @@ pub struct Names<'a> {
 }
 
 impl Batch {
-    pub fn new(rewriter: Rewriter) -> Batch {
-        Batch { rewriter, ..Batch::default() }
+    pub fn new(rules: Rules) -> Batch {
+        Batch { rules, ..Batch::default() }
     }
 
     /// Adds the event if it is valid, and notes why not otherwise.
@@ -239,8 +239,8 @@ impl Batch {
     }
 
     pub(super) fn clear(&mut self) {
-        let Batch { rewriter, admission, .. } = std::mem::take(self);
-        *self = Batch::new(rewriter).admitting(admission);
+        let Batch { rules, admission, .. } = std::mem::take(self);
+        *self = Batch::new(rules).admitting(admission);
     }
 
     /// Makes room for what so much JSON holds. Growing would copy, and for a moment take twice the

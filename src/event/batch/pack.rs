@@ -33,7 +33,7 @@ impl Batch {
         let [tenant, job] =
             self.rewritten(&delta.tenant, check::required_name(Field::Job, &delta.job)?)?;
         let unsaved_share = (delta.mean_runtime.filter(|runtime| *runtime > 0.0))
-            .map_or(1.0, |runtime| self.rewriter.unsaved_seconds(&tenant, &job, runtime) / runtime);
+            .map_or(1.0, |runtime| self.rules.unsaved_seconds(&tenant, &job, runtime) / runtime);
         let lost = delta.lost.iter().map(|(name, work)| (name.clone(), work * unsaved_share));
         let payload = Payload::TotalsDelta {
             victims: delta.victims,
@@ -46,8 +46,8 @@ impl Batch {
     #[inline]
     fn rewritten<'a>(&self, tenant: &'a str, job: &'a str) -> Checked<[Text<'a>; 2]> {
         Ok([
-            self.rewriter.rewrite(RewrittenField::Tenant, check::name(Field::Tenant, tenant)?),
-            self.rewriter.rewrite(RewrittenField::Job, check::name(Field::Job, job)?),
+            self.rules.rewrite(RewrittenField::Tenant, check::name(Field::Tenant, tenant)?),
+            self.rules.rewrite(RewrittenField::Job, check::name(Field::Job, job)?),
         ])
     }
 
@@ -146,7 +146,7 @@ impl Batch {
             node: self.key([check::name(Field::Node, &victim.node)?]),
             resources: self.pack_resources(&victim.resources, longest * count)?,
             runtime,
-            lost: lost.or_else(|| Some(self.rewriter.unsaved_seconds(&tenant, &job, runtime?))),
+            lost: lost.or_else(|| Some(self.rules.unsaved_seconds(&tenant, &job, runtime?))),
         })
     }
 

@@ -35,7 +35,7 @@ impl Allowance {
         if self.entries <= MAX_ENTRIES { Ok(()) } else { Err(Excess::Entries) }
     }
 
-    /// The usual resources are free, since no list can have more than four of them.
+    /// The usual resources are free, since a valid list has each of them at most once.
     #[inline]
     pub fn take_resource(&mut self, name: &str) -> Result<(), Excess> {
         if USUAL_RESOURCES.contains(&name) {
