@@ -1,6 +1,6 @@
 //! Every job of a window: what the history has of it, joined with what the series know.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use regex::Regex;
 use schemars::JsonSchema;
@@ -12,10 +12,13 @@ use super::paging::Score;
 use super::period::timestamp;
 use super::standing::Standing;
 use super::work::{Amounts, LostResources};
-use super::{Context, Loss, Query, Result, Sort, Status};
+use super::{Context, Loss, Pending, Query, Result, Sort, Status};
 use crate::history::{Dimension, NameId, Pack, Window};
 use crate::key;
 use crate::time::Time;
+
+/// The levels that are read under one hold of the lock.
+const LEVELS_AT_A_TIME: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct JobName {
@@ -54,6 +57,8 @@ pub struct JobTotals {
     /// if that is not known: its series have expired, or the series limit had no room for them.
     pub vetoes: Option<u64>,
     pub status: Status,
+    /// Null if nothing of it is known to wait now.
+    pub pending: Option<Pending>,
 }
 
 /// A job's sums from the history.
@@ -115,6 +120,10 @@ impl Figures {
         self.standing.map_or(Status::Unknown, |standing| standing.status)
     }
 
+    pub fn wait(&self) -> Option<(u64, Time)> {
+        self.standing?.wait
+    }
+
     pub fn score(&self, sort: Sort) -> Score {
         let Sums { lost, caused, .. } = self.sums;
         match sort {
@@ -122,15 +131,22 @@ impl Figures {
             Sort::Caused => caused.score(),
             Sort::PreemptedTasks => (lost.tasks as f64, lost.work),
             Sort::Vetoes => (self.standing.map_or(0.0, |standing| standing.vetoes as f64), 0.0),
+            // Not by the wait's length, which would grow between one page and the next.
+            Sort::Waiting => self
+                .wait()
+                .map_or((0.0, 0.0), |(tasks, since)| (1e15 - since.0 as f64, tasks as f64)),
         }
     }
 
-    pub fn named(&self, name: impl Into<JobName>) -> JobTotals {
+    pub fn named(&self, context: &Context<'_>, names: [String; 3]) -> JobTotals {
         let Figures { sums, standing } = *self;
         let since = standing.map_or(sums.first, |it| it.since.min(sums.first));
         let updated = standing.map_or(sums.last, |it| it.updated.max(sums.last));
         JobTotals {
-            name: name.into(),
+            pending: self
+                .wait()
+                .and_then(|_| Pending::of(context, names.each_ref().map(|it| &**it))),
+            name: names.into(),
             since: timestamp(since.min(updated)),
             updated: timestamp(updated),
             lost: sums.lost,
@@ -169,7 +185,7 @@ fn names_in(key: &[u8]) -> [&str; 3] {
     std::array::from_fn(|_| names.next().unwrap_or_default())
 }
 
-/// Takes the jobs that have series, and then goes through the history.
+/// Takes the jobs that have series, then those that wait, and then goes through the history.
 pub(super) struct Census<'c> {
     context: &'c Context<'c>,
     query: &'c Query,
@@ -192,6 +208,34 @@ impl<'c> Census<'c> {
         let mut key = Vec::with_capacity(names.iter().map(|name| name.len() + 1).sum());
         key::push(&mut key, names);
         self.counted.push((key, standing));
+    }
+
+    /// Call it once the jobs that have series are added.
+    pub fn add_levels(&mut self) {
+        for jobs in self.counted.chunks_mut(LEVELS_AT_A_TIME) {
+            let pending = &self.context.state.read().pending;
+            for (key, standing) in jobs {
+                pending.of_job(names_in(key)).into_iter().for_each(|it| standing.add_level(it));
+            }
+        }
+        let known = HashSet::from_iter(self.counted.iter().map(|(key, _)| key.as_slice()));
+        let (mut others, mut last) = (Vec::new(), None::<Vec<u8>>);
+        loop {
+            let state = self.context.state.read();
+            let levels =
+                Vec::from_iter(state.pending.waiting_after(last.as_deref()).take(LEVELS_AT_A_TIME));
+            let new = levels.iter().filter(|it| !known.contains(it.key) && self.wants(it.names()));
+            others
+                .extend(new.map(|level| (level.key.to_vec(), Standing::of_level(*level, &state))));
+            let Some(level) = levels.last() else { break };
+            last = Some(level.key.to_vec());
+        }
+        self.counted.append(&mut others);
+    }
+
+    /// The jobs that have series or that wait, whatever the window.
+    pub fn present(&self) -> impl Iterator<Item = ([&str; 3], &Standing)> {
+        self.counted.iter().map(|(key, standing)| (names_in(key), standing))
     }
 
     /// Gives all the jobs to `visit`, in parts if they do not fit in memory. Returns the resources
@@ -246,7 +290,7 @@ impl<'c> Census<'c> {
     }
 
     fn is_active(&self, position: usize, window: Window) -> bool {
-        self.counted[position].1.is_active_in(window)
+        self.counted[position].1.is_active_in(window, self.context.now)
     }
 
     fn entry(&self, position: usize, sums: Sums) -> (Who<'_>, Figures) {

@@ -10,8 +10,9 @@ use super::filter::{Filter, Party, Side, listed_tenant};
 use super::groups::{Groups, join};
 use super::paging::Page;
 use super::period::timestamp;
-use super::placement::{LatestReasons, Placement, VetoReason};
-use super::scan::{self, Row};
+use super::placement::Placement;
+use super::reasons::{Reasons, VetoReason};
+use super::scan;
 use super::standing::Standing;
 use super::work::{Amounts, Work, add_saturating, in_chosen_resource};
 use super::{Context, JobName, JobTotals, Loss, Period, Query, Result};
@@ -35,9 +36,10 @@ pub struct Job {
     pub preempted: Counterparts,
     /// For as long as the job has had series, whatever the period.
     pub placement: Placement,
-    /// Why offers were turned down for it, newest first.
+    /// Why offers were turned down for it; if it waits, during its present wait. First comes what
+    /// blocks the nodes that it could otherwise use, and past reasons are newest first.
     pub reasons: Vec<VetoReason>,
-    /// How many older reasons `limit` left out.
+    /// How many more reasons `limit` left out.
     pub reasons_not_listed: u64,
 }
 
@@ -76,11 +78,12 @@ pub fn job(context: &Context<'_>, query: &Query) -> Result<Option<Job>> {
         [&query.scheduler, &query.tenant, &query.job].map(|name| name.as_deref().unwrap_or(""));
     let (names, window) = ([scheduler, listed_tenant(tenant, job), job], context.window(query)?);
 
-    let counted = scan::job(context.state, names, |row| Counted::of(row, query, context.now));
+    let Counted { standing, placement, reasons, ended, lost_tasks } =
+        Counted::of(context, names, query.limit());
     let read = |resource: &str| Filed::of(context, query, window, resource);
     let filed = in_chosen_resource(context, query, read, |filed| filed.resources.first())?;
     let mut sums = filed.sums;
-    if counted.is_none() && sums.is_empty() {
+    if standing.is_none() && sums.is_empty() {
         let ever = Filed::of(context, query, Window::ALL, &filed.resource)?.sums;
         if ever.is_empty() {
             return Ok(None);
@@ -88,11 +91,6 @@ pub fn job(context: &Context<'_>, query: &Query) -> Result<Option<Job>> {
         sums = ever.without_losses();
     }
 
-    let Counted { standing, placement, reasons, reasons_not_listed, ended, lost_tasks } = counted
-        .unwrap_or_else(|| {
-            let may_have_folded = context.state.read().table.may_have_folded(scheduler, tenant);
-            Counted { placement: Placement::of_no_series(may_have_folded), ..Counted::default() }
-        });
     let is_of_period = |it: Standing| {
         !it.has_folded
             && window.covers(Window::spanning(it.since, it.updated))
@@ -104,43 +102,56 @@ pub fn job(context: &Context<'_>, query: &Query) -> Result<Option<Job>> {
         period: Period::of(context, query)?,
         resource: filed.resource,
         resources: filed.resources,
-        totals: Figures { sums, standing }.named(names),
+        totals: Figures { sums, standing }.named(context, names.map(str::to_owned)),
         by_resource: ByResource { ended, ..filed.by_resource },
         preempted_by,
         preempted,
         placement,
-        reasons,
-        reasons_not_listed,
+        reasons: reasons.listed,
+        reasons_not_listed: reasons.not_listed,
     }))
 }
 
-/// What its series hold.
+/// What its series and its level hold.
 #[derive(Default)]
 struct Counted {
     standing: Option<Standing>,
     placement: Placement,
-    reasons: Vec<VetoReason>,
-    reasons_not_listed: u64,
+    reasons: Reasons,
     ended: Work,
     lost_tasks: u64,
 }
 
 impl Counted {
-    fn of(row: Row<'_>, query: &Query, now: Time) -> Counted {
-        let mut reasons = LatestReasons::new(query.limit());
-        let (mut ended, mut lost_tasks) = (Work::default(), 0);
-        let (standing, placement) = Standing::of(row, |series| match series.family() {
-            Family::VetoReasons => reasons.add(series),
-            Family::EndedResourceSeconds => {
-                ended.add(series.label(Label::Resource), series.value())
-            }
-            Family::PreemptedTasks => add_saturating(&mut lost_tasks, series.value()),
-            _ => {}
+    fn of(context: &Context<'_>, names: [&str; 3], limit: usize) -> Counted {
+        let level = context.state.read().pending.of_job(names).map(|it| (it.tasks, it.since));
+        let waiting_since = level.filter(|(tasks, _)| *tasks > 0).map(|(_, since)| since);
+        let counted = scan::job(context.state, names, |row| {
+            let (mut ended, mut lost_tasks) = (Work::default(), 0);
+            let (standing, placement) = Standing::of(row, |series| match series.family() {
+                Family::EndedResourceSeconds => {
+                    ended.add(series.label(Label::Resource), series.value());
+                }
+                Family::PreemptedTasks => add_saturating(&mut lost_tasks, series.value()),
+                _ => {}
+            });
+            let reasons = Reasons::of(row, &placement, waiting_since, limit, context.now);
+            Counted { standing: Some(standing), placement, reasons, ended, lost_tasks }
         });
-        let reasons_not_listed = reasons.distinct().saturating_sub(query.limit() as u64);
-        let reasons = reasons.list(&placement, now);
-        let standing = Some(standing);
-        Counted { standing, placement, reasons, reasons_not_listed, ended, lost_tasks }
+
+        let (state, [scheduler, tenant, _]) = (context.state.read(), names);
+        let mut counted = counted.unwrap_or_else(|| Counted {
+            placement: Placement::of_no_series(state.table.may_have_folded(scheduler, tenant)),
+            ..Counted::default()
+        });
+        match (state.pending.of_job(names), &mut counted.standing) {
+            (Some(level), Some(standing)) => standing.add_level(level),
+            (Some(level), standing) => *standing = Some(Standing::of_level(level, &state)),
+            (None, _) => {
+                counted.placement.incomplete |= state.pending.may_have_folded(scheduler, tenant);
+            }
+        }
+        counted
     }
 }
 

@@ -46,7 +46,7 @@ pub fn jobs(context: &Context<'_>, query: &Query) -> Result<Jobs> {
             resource: resource.to_owned(),
             resources: resources.names(context)?,
             matched,
-            jobs: jobs.into_iter().map(|(names, figures)| figures.named(names)).collect(),
+            jobs: jobs.into_iter().map(|(names, figures)| figures.named(context, names)).collect(),
             next,
         })
     };
@@ -60,11 +60,13 @@ fn census<'c>(context: &'c Context<'c>, query: &'c Query) -> Census<'c> {
             census.add(row.names(), Standing::of(row, |_| ()).0);
         }
     });
+    census.add_levels();
     census
 }
 
 fn is_wanted(query: &Query, figures: &Figures) -> bool {
     query.status.is_none_or(|status| status == figures.status())
+        && query.pending.is_none_or(|pending| pending == figures.wait().is_some())
 }
 
 /// If the jobs do not fit in memory they come in parts, each largest first.
@@ -76,8 +78,11 @@ pub fn jobs_csv(context: &Context<'_>, query: &Query, out: &mut dyn Write) -> Re
     let [lost, caused] = ["lost", "caused"].map(|what| hours_column(what, &resource));
     let names = ["scheduler", "tenant", "job"];
     let counts = ["lost_tasks", "caused_tasks", "uncosted_tasks", "decisions"];
-    let mut csv =
-        Csv::new(out, [&names[..], &counts, &[&lost, &caused, "vetoes", "status"]].concat())?;
+    let waits = ["pending_tasks", "pending_since", "pending_why"];
+    let mut csv = Csv::new(
+        out,
+        [&names[..], &counts, &[&lost, &caused, "vetoes", "status"], &waits].concat(),
+    )?;
     census(context, query).take(&resource, |jobs| {
         let named = |(who, figures): (Who<'_>, Figures)| {
             Ok(((figures.score(query.sort), who.names(context)?), figures))
@@ -85,7 +90,7 @@ pub fn jobs_csv(context: &Context<'_>, query: &Query, out: &mut dyn Write) -> Re
         let wanted = jobs.filter(|(_, figures)| is_wanted(query, figures));
         let mut jobs = wanted.map(named).collect::<Result<Vec<_>>>()?;
         jobs.sort_unstable_by(|a, b| in_order(&a.0, &b.0));
-        for job in jobs.into_iter().map(|((_, names), figures)| figures.named(names)) {
+        for job in jobs.into_iter().map(|((_, names), figures)| figures.named(context, names)) {
             csv.texts([&job.name.scheduler, &job.name.tenant, &job.name.job])?;
             for count in [job.lost.tasks, job.caused.tasks, job.uncosted_tasks, job.decisions] {
                 csv.value(count)?;
@@ -94,6 +99,9 @@ pub fn jobs_csv(context: &Context<'_>, query: &Query, out: &mut dyn Write) -> Re
             csv.hours(&resource, job.caused.work)?;
             csv.optional(job.vetoes)?;
             csv.text(job.status.name())?;
+            csv.optional(job.pending.as_ref().map(|it| it.tasks))?;
+            csv.optional(job.pending.as_ref().map(|it| it.since))?;
+            csv.text(job.pending.as_ref().map_or("", |it| &it.sentence))?;
             csv.end_line()?;
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! Every question at once, over all jobs.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
@@ -11,14 +12,17 @@ use super::census::{Census, Figures};
 use super::flows::flows;
 use super::paging::Page;
 use super::period::timestamp;
-use super::placement::{LatestReasons, VetoReason, VetoedOffers, is_scheduling};
+use super::placement::{VetoedOffers, is_scheduling};
 use super::rank::{Leaders, Top};
+use super::reasons::{Reasons, VetoReason};
 use super::scan::{self, Row};
 use super::standing::Standing;
 use super::work::{FIRST_RESOURCES, Work};
 use super::{
-    Context, Flows, JobName, JobTotals, Offers, Period, Query, Result, Sort, Status, statement,
+    Context, Flows, JobName, JobTotals, Offers, Pending, Period, Query, Result, Sort, Status,
+    statement,
 };
+use crate::event::Phase;
 use crate::metrics::{Family, Label, OTHER, Scope, SeriesView};
 use crate::time::Time;
 
@@ -48,6 +52,8 @@ pub struct Overview {
     /// Whether the series limit has put some jobs' events under `(other)`. If so, more jobs may be
     /// not placed than are counted or listed.
     pub placement_incomplete: bool,
+    /// The 8 jobs that have waited the longest.
+    pub waiting: Vec<Waiting>,
     /// Of the jobs that are not placed, the 8 that were refused last.
     pub not_placed: Vec<NotPlaced>,
     /// The 8 commonest reasons for a veto in the scheduling phase.
@@ -63,6 +69,9 @@ pub struct ClusterTotals {
     pub jobs: u64,
     /// Jobs whose status is `not_placed`.
     pub jobs_not_placed: u64,
+    /// Jobs of which tasks wait now, and those tasks.
+    pub jobs_waiting: u64,
+    pub tasks_waiting: u64,
     pub preempted_tasks: u64,
     /// Preempted tasks that came with no resources or no time, and so add no work.
     pub uncosted_tasks: u64,
@@ -75,12 +84,19 @@ pub struct ClusterTotals {
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
+pub struct Waiting {
+    #[serde(flatten)]
+    pub name: JobName,
+    pub pending: Pending,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct NotPlaced {
     #[serde(flatten)]
     pub name: JobName,
     /// Its last veto or failed attempt.
     pub last_refused: Timestamp,
-    /// Its 6 latest in the scheduling phase.
+    /// Its first 6 in the scheduling phase.
     pub reasons: Vec<VetoReason>,
 }
 
@@ -94,7 +110,12 @@ pub struct CommonReason {
 pub fn overview(context: &Context<'_>, query: &Query) -> Result<Overview> {
     let mut survey = Survey::new(context, query);
     scan::each_row(context.state, &[Scope::Job, Scope::Scheduler], |row| survey.add(row, query));
+    survey.census.add_levels();
     let sums = context.history.tenant_sums(context.window(query)?)?;
+    let waiting_on = survey.census.present().filter(|(_, standing)| standing.wait.is_some());
+    for scheduler in BTreeSet::from_iter(waiting_on.map(|(names, _)| names[0].to_owned())) {
+        survey.note_scheduler(&scheduler);
+    }
     for scheduler in BTreeSet::from_iter(sums.iter().map(|([scheduler, _], _)| *scheduler)) {
         survey.note_scheduler(&context.history.name(scheduler)?);
     }
@@ -125,19 +146,18 @@ pub fn overview(context: &Context<'_>, query: &Query) -> Result<Overview> {
         }
         Ok(())
     })?;
-    let named = |(names, figures): ([String; 3], Figures)| figures.named(names);
+    let named = |(names, figures): ([String; 3], Figures)| figures.named(context, names);
     let [most_lost, most_caused] =
         rankings.map(|(_, page)| page.finish().0.into_iter().map(named).collect());
 
-    let not_placed = survey.not_placed.ranked().map(|((last_refused, _), names, reasons)| {
-        NotPlaced { name: names.into(), last_refused, reasons }
-    });
+    let (waiting, not_placed) = queue(context, &survey.census, &mut totals);
     let common = |(count, [kind, reason]): (f64, [String; 2])| CommonReason {
         kind,
         reason,
         count: count as u64,
     };
     Ok(Overview {
+        waiting,
         flows: flows(context, query, &statement, resource)?,
         period: statement.period,
         resource: resource.to_owned(),
@@ -148,22 +168,56 @@ pub fn overview(context: &Context<'_>, query: &Query) -> Result<Overview> {
         most_caused,
         placement_since: survey.since.map(timestamp),
         placement_incomplete: survey.is_incomplete,
-        not_placed: not_placed.collect(),
+        not_placed,
         reasons: survey.reasons.ranked().map(common).collect(),
         offers: survey.offers,
         allocators: survey.allocators.ranked().map(|(_, _, allocator)| allocator).collect(),
     })
 }
 
+/// Counts the jobs that wait or are not placed, and lists the first of each.
+fn queue(
+    context: &Context<'_>,
+    census: &Census<'_>,
+    totals: &mut ClusterTotals,
+) -> (Vec<Waiting>, Vec<NotPlaced>) {
+    let (mut longest, mut last_refused) = (Top::new(LISTED), Top::new(LISTED));
+    for (names, standing) in census.present() {
+        if let Some((tasks, since)) = standing.wait {
+            totals.jobs_waiting += 1;
+            totals.tasks_waiting = totals.tasks_waiting.saturating_add(tasks);
+            longest.offer((Reverse(since), tasks), names, || ());
+        }
+        if standing.status == Status::NotPlaced {
+            totals.jobs_not_placed += 1;
+            if let Some(refused) = standing.last_refused {
+                last_refused.offer((refused, standing.vetoes), names, || standing.wait);
+            }
+        }
+    }
+    let waiting = longest.ranked().filter_map(|(_, names, ())| {
+        let pending = Pending::of(context, names.each_ref().map(String::as_str))?;
+        Some(Waiting { name: names.into(), pending })
+    });
+    let not_placed = last_refused.ranked().map(|((last_refused, _), names, wait)| {
+        let reasons = scan::job(context.state, names.each_ref().map(String::as_str), |row| {
+            let (placement, since) = (Standing::of(row, |_| ()).1, wait.map(|(_, since)| since));
+            Reasons::of(row, &placement, since, REASONS_OF_A_JOB, context.now).listed
+        });
+        let mut reasons = reasons.unwrap_or_default();
+        reasons.retain(|reason| reason.phase == Phase::Scheduling.name());
+        NotPlaced { name: names.into(), last_refused, reasons }
+    });
+    (waiting.collect(), not_placed.collect())
+}
+
 /// What one scan of the series gathers.
 struct Survey<'c> {
-    now: Time,
     since: Option<Time>,
     is_incomplete: bool,
     schedulers: BTreeSet<String>,
     totals: ClusterTotals,
     census: Census<'c>,
-    not_placed: Top<3, (Timestamp, u64), Vec<VetoReason>>,
     reasons: Leaders<2, f64>,
     offers: Offers,
     allocators: Top<1, (Timed, Timed), Allocator>,
@@ -172,13 +226,11 @@ struct Survey<'c> {
 impl<'c> Survey<'c> {
     fn new(context: &'c Context<'c>, query: &'c Query) -> Survey<'c> {
         Survey {
-            now: context.now,
             since: None,
             is_incomplete: false,
             schedulers: BTreeSet::new(),
             totals: ClusterTotals::default(),
             census: Census::new(context, query),
-            not_placed: Top::new(LISTED),
             reasons: Leaders::new(LISTED),
             offers: Offers::new(context.state.read().table.bounds(Family::OffersPerAttempt)),
             allocators: Top::new(LISTED_ALLOCATORS),
@@ -210,7 +262,7 @@ impl<'c> Survey<'c> {
 
     fn add_job(&mut self, row: Row<'_>) {
         let names = row.names();
-        let (standing, placement) = Standing::of(row, |series| match series.family() {
+        let (standing, _) = Standing::of(row, |series| match series.family() {
             Family::VetoedOffers if is_scheduling(series) => self.totals.vetoed_offers.add(series),
             _ if is_reason(series) => {
                 let names = [Label::Kind, Label::Reason].map(|label| series.label(label));
@@ -221,18 +273,6 @@ impl<'c> Survey<'c> {
         self.census.add(names, standing);
         self.note_start(standing.since);
         self.is_incomplete |= names[2] == OTHER;
-        if let (Status::NotPlaced, Some(refused)) = (standing.status, placement.last_refused()) {
-            self.totals.jobs_not_placed += 1;
-            self.not_placed.offer((refused, standing.vetoes), names, || {
-                let mut reasons = LatestReasons::new(REASONS_OF_A_JOB);
-                row.each_series(|series| {
-                    if is_reason(series) {
-                        reasons.add(series);
-                    }
-                });
-                reasons.list(&placement, self.now)
-            });
-        }
     }
 
     fn add_scheduler(&mut self, row: Row<'_>, scheduler: &str) {

@@ -5,7 +5,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::period::timestamp;
-use super::rank::Top;
 use super::work::add_saturating;
 use crate::event::{Outcome, Phase};
 use crate::metrics::{Attempt, AttemptOutcome, Family, Label, OTHER, SeriesView};
@@ -32,10 +31,12 @@ pub(super) fn is_scheduling(series: SeriesView<'_>) -> bool {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Status {
-    /// A task was placed, and nothing has been refused since.
+    /// A task was placed, nothing has been refused since, and nothing is known to wait.
     Placed,
-    /// No task has been placed since the last veto or failed attempt.
+    /// Tasks wait now, or none has been placed since the last veto or failed attempt.
     NotPlaced,
+    /// It was refused, and now nothing waits.
+    Withdrawn,
     /// One attempt placed a task and another did not, in an order that version 0.1.0 did not keep.
     Mixed,
     /// No attempt or veto is known: none was reported, or the job has no series.
@@ -118,7 +119,7 @@ pub struct Placement {
     /// counts and its reasons may be too few, and no count of 0 means that nothing happened.
     pub incomplete: bool,
     #[serde(skip)]
-    last_attempt: Option<Attempt>,
+    pub(super) last_attempt: Option<Attempt>,
 }
 
 impl Placement {
@@ -155,7 +156,7 @@ impl Placement {
     }
 
     /// Series keep whole seconds. Within one second, the last attempt tells which came first.
-    fn was_placed_since(&self, time: Timestamp) -> bool {
+    pub(super) fn was_placed_since(&self, time: Timestamp) -> bool {
         let placed = self.attempts.success.last.max(self.last_attempt(AttemptOutcome::Refused));
         let is_refused = self.last_attempt.is_some_and(|it| it.outcome == AttemptOutcome::Refused);
         placed > Some(time)
@@ -170,54 +171,5 @@ impl Placement {
             Some(AttemptOutcome::Refused) => Status::NotPlaced,
             Some(AttemptOutcome::Mixed) => Status::Mixed,
         }
-    }
-}
-
-/// One reason for which offers were turned down for a job.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct VetoReason {
-    /// `scheduling`, or `preemption` for trials made while planning one.
-    pub phase: String,
-    pub kind: String,
-    /// Empty if the veto gave none.
-    pub reason: String,
-    /// How often it was given since the job was first seen.
-    pub count: u64,
-    pub last: Timestamp,
-    /// Seconds since `last`.
-    pub age_seconds: u64,
-    /// Whether a task of the job was placed at `last` or later.
-    pub placed_since: bool,
-}
-
-/// A job's reasons, newest first, and the most frequent first among those of one second.
-pub(super) struct LatestReasons(Top<3, (Time, f64)>);
-
-impl LatestReasons {
-    pub fn new(limit: usize) -> LatestReasons {
-        LatestReasons(Top::new(limit))
-    }
-
-    pub fn add(&mut self, series: SeriesView<'_>) {
-        let names = [Label::Kind, Label::Reason, Label::Phase].map(|label| series.label(label));
-        self.0.offer((series.last_event(), series.value()), names, || ());
-    }
-
-    pub fn distinct(&self) -> u64 {
-        self.0.offered
-    }
-
-    pub fn list(self, placement: &Placement, now: Time) -> Vec<VetoReason> {
-        let reasons =
-            self.0.ranked().map(|((last, count), [kind, reason, phase], ())| VetoReason {
-                phase,
-                kind,
-                reason,
-                count: count as u64,
-                last: timestamp(last),
-                age_seconds: now.since(last).as_secs(),
-                placed_since: placement.was_placed_since(timestamp(last)),
-            });
-        reasons.collect()
     }
 }

@@ -31,6 +31,8 @@ pub struct Query {
     pub by: Vec<Key>,
     pub search: Option<String>,
     pub status: Option<Status>,
+    /// Whether any of a job's tasks wait now.
+    pub pending: Option<bool>,
     pub sort: Sort,
     pub resource: Option<String>,
     pub limit: Option<usize>,
@@ -92,6 +94,7 @@ pub enum Sort {
     Caused,
     PreemptedTasks,
     Vetoes,
+    Waiting,
 }
 
 impl Sort {

@@ -37,6 +37,7 @@ pub(super) enum Parameter {
     CheckpointEvery,
     Search,
     Status,
+    Pending,
     Sort,
     Resource,
     Limit,
@@ -79,7 +80,7 @@ impl Parameters {
     pub const PREEMPTIONS: Parameters =
         Parameters { own: &[FILTERS, &[Id, Limit, Cursor]], required: None };
     pub const JOBS: Parameters = Parameters {
-        own: &[&[Sort, Resource, Scheduler, Tenant, Job, Search, Status, Limit, Cursor]],
+        own: &[&[Sort, Resource, Scheduler, Tenant, Job, Search, Status, Pending, Limit, Cursor]],
         required: None,
     };
     pub const JOB: Parameters =
@@ -183,6 +184,7 @@ impl Parameter {
             CheckpointEvery => query.checkpoint_every = Some(duration(value)?),
             Search => query.search = Some(text()?),
             Status => query.status = Some(value.parse().ok()?),
+            Pending => query.pending = Some(value.to_ascii_lowercase().parse().ok()?),
             Sort => query.sort = value.parse().ok()?,
             Resource => query.resource = Some(text()?),
             Limit => {
@@ -204,6 +206,7 @@ impl Parameter {
             Status => Some(report::Status::VARIANTS),
             Sort => Some(report::Sort::VARIANTS),
             Format => Some(FORMATS),
+            Pending => Some(&["true", "false"]),
             _ => None,
         }
     }
@@ -280,13 +283,15 @@ impl Parameter {
             }
             Search => "Text in the job's or the tenant's name, in any letter case.",
             Sort => {
-                "What to rank by: work lost, work caused to be lost, tasks lost, or offers vetoed."
+                "What to rank by: work lost, work caused to be lost, tasks lost, offers vetoed, \
+                 or the longest wait."
             }
             Resource => {
                 "The resource to measure work in. The default is the first in which work was \
                  lost, of cpu, cpu_mhz, gpu, memory_bytes, disk_bytes and then the rest by name."
             }
             Status => "What last happened to the job's tasks.",
+            Pending => "Whether any of the job's tasks wait now.",
             Limit => "The most entries in each list.",
             Cursor => "Where the page begins.",
         }

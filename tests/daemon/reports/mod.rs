@@ -10,6 +10,7 @@ mod openapi;
 mod overview;
 mod page;
 mod parameters;
+mod pending;
 mod periods;
 mod preemptions;
 mod statement;

@@ -36,9 +36,7 @@ fn the_overview_answers_each_question_in_human_units() {
 #[test]
 fn a_job_has_a_page() {
     let text = words(&daemon_with_examples(), "/job?scheduler=east&tenant=research&job=train-llm");
-    for answer in
-        ["no task has been placed since", "gpu insufficient_resources 40", "frontend search 5.33 1"]
-    {
+    for answer in ["may use lack", "gpu insufficient_resources 40", "frontend search 5.33 1"] {
         assert_contains(&text, answer);
     }
 }
