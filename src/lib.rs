@@ -1,6 +1,7 @@
 //! Prometheus metrics for cluster schedulers. The product is the binary; this library has no
 //! stable interface. docs/architecture.md follows an event through the modules.
 
+mod admin;
 pub mod cli;
 mod client;
 pub mod config;

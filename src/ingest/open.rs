@@ -46,7 +46,7 @@ impl Storage {
         telemetry: Arc<Telemetry>,
     ) -> Result<Storage, StartError> {
         let has_history = folder.join(history::FILE).exists();
-        if has_history && !store::has_journal(folder) {
+        if has_history && matches!(store::has_journal(folder), Ok(false)) {
             return Err(StartError::NoJournal(folder.to_owned()));
         }
         let mut state = State::new(settings);

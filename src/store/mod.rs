@@ -52,8 +52,8 @@ pub struct Opened {
     pub old_reports: Option<v1::OldReports>,
 }
 
-pub fn has_journal(folder: &Path) -> bool {
-    folder::segment_numbers(folder).is_ok_and(|numbers| !numbers.is_empty())
+pub fn has_journal(folder: &Path) -> io::Result<bool> {
+    Ok(!folder::segment_numbers(folder)?.is_empty())
 }
 
 impl Store {
@@ -82,6 +82,16 @@ impl Store {
             slice_bytes: SLICE_BYTES,
         };
         Ok(Opened { store, last_commit: replayed.last_commit, old_reports: replayed.old_reports })
+    }
+
+    /// Writes a journal that holds this state into a folder that has none.
+    pub fn create(path: &Path, state: &State, now: Now) -> Result<(), OpenError> {
+        let folder = Folder::lock(path)?;
+        let written = Draft::new(&folder).and_then(|mut draft| {
+            write_whole_checkpoint(&mut draft, state, &Changes::default(), now)?;
+            draft.publish(&folder, 1)
+        });
+        written.map(drop).map_err(OpenError::io(path))
     }
 
     pub fn is_checkpointing(&self) -> bool {
@@ -172,17 +182,9 @@ impl Store {
     /// room, and deletes the files that it replaces.
     pub fn compact(&mut self, state: &State, now: Now) -> io::Result<()> {
         self.folder.wait_for_cleanup();
-        let (mut draft, mut checkpoint) = (Draft::in_reserve(&self.folder)?, Checkpoint::default());
-        while !checkpoint.is_complete {
-            self.frame.start(now);
-            if draft.is_empty() {
-                state.describe(self.frame.changes());
-                // Needed if a crash leaves the older files in place.
-                self.frame.changes().append(&self.carried);
-            }
-            checkpoint.write_slice(&mut self.frame, state, WHOLE_SLICE_BYTES);
-            draft.push(self.frame.bytes())?;
-        }
+        let mut draft = Draft::in_reserve(&self.folder)?;
+        // The carried changes are needed if a crash leaves the older files in place.
+        let checkpoint = write_whole_checkpoint(&mut draft, state, &self.carried, now)?;
         self.segment = draft.publish(&self.folder, self.segment.number + 1)?;
         (self.is_described, self.carried, self.checkpoint) = (true, Changes::default(), None);
         self.finish_checkpoint(&checkpoint);
@@ -194,4 +196,17 @@ impl Store {
         self.checkpoint_bytes = checkpoint.bytes;
         self.folder.clean_up(self.segment.number, checkpoint.bytes.max(LEAST_RESERVE_BYTES));
     }
+}
+
+fn write_whole_checkpoint(draft: &mut Draft, state: &State, carried: &Changes, now: Now) -> io::Result<Checkpoint> {
+    let (mut frame, mut checkpoint) = (FrameBuilder::default(), Checkpoint::default());
+    frame.start(now);
+    state.describe(frame.changes());
+    frame.changes().append(carried);
+    while !checkpoint.is_complete {
+        checkpoint.write_slice(&mut frame, state, WHOLE_SLICE_BYTES);
+        draft.push(frame.bytes())?;
+        frame.start(now);
+    }
+    Ok(checkpoint)
 }

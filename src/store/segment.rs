@@ -75,10 +75,6 @@ impl Draft {
         Ok(Draft { path, file, length: HEADER_BYTES as u64 })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.length == HEADER_BYTES as u64
-    }
-
     pub fn push(&mut self, frame: &mut [u8]) -> io::Result<()> {
         write_frame(&self.file, frame, self.length)?;
         self.length += frame.len() as u64;

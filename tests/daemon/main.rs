@@ -1,6 +1,7 @@
 //! Tests of the real binary, through its flags, signals and routes.
 
 mod access;
+mod archive;
 mod borg;
 mod clock;
 mod configuration;
