@@ -8,7 +8,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::config::{Config, Origin};
 use crate::http::Access;
-use crate::{daemon, send, source};
+use crate::{admin, daemon, send, source};
 
 const AFTER_HELP: &str = "\
 A flag beats its variable, which beats the config file. The file also holds rewrite rules and buckets.
@@ -32,6 +32,10 @@ struct Cli {
 enum Command {
     /// Post a file or a pipe of events to an exporter
     Send(send::Options),
+    /// Copy a store, which may be in use, to a new folder on which an exporter can start
+    Backup(admin::backup::Options),
+    /// Take a stretch out of a stopped store's history, so that it can be imported again
+    Forget(admin::forget::Options),
     /// Check a config file, and the tokens and certificates that it names
     CheckConfig {
         /// The file; by default, that of --config.file
@@ -56,6 +60,8 @@ pub fn run() -> anyhow::Result<ExitCode> {
             ensure!(is_sending, "the flags before `send` are the daemon's; see send --help");
             return send::run(&options);
         }
+        Some(Command::Backup(options)) => admin::backup::run(&options)?,
+        Some(Command::Forget(options)) => admin::forget::run(&options)?,
         Some(Command::CheckConfig { file, flag }) => {
             let file = file
                 .or(flag)

@@ -35,7 +35,8 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     let cannot_write = || format!("cannot write to {}", destination.display());
     DirBuilder::new().recursive(true).mode(0o750).create(destination).with_context(cannot_write)?;
     ensure!(
-        fs::read_dir(destination)?.all(|file| file.is_ok_and(|file| file.file_name() == "lost+found")),
+        fs::read_dir(destination)?
+            .all(|file| file.is_ok_and(|file| file.file_name() == "lost+found")),
         "{} is not empty; give each backup a new folder",
         destination.display()
     );
@@ -53,14 +54,19 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         }
         copied.context("no backup was made")?;
     }
-    bail!("no backup was made: the journal and the history in {} do not belong together", folder.display())
+    bail!(
+        "no backup was made: the journal and the history in {} do not belong together",
+        folder.display()
+    )
 }
 
 /// Returns false if the journal, as it was read, cannot bring the history's copy up to date.
 fn copy(folder: &Path, destination: &Path) -> anyhow::Result<bool> {
     // Opened before the history is copied and read after it, these have all facts that it lacks.
     let journal = match JournalFiles::open(folder) {
-        Err(OpenError::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => return Ok(false),
+        Err(OpenError::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => {
+            return Ok(false);
+        }
         opened => opened?,
     };
     let new_id = fastrand::u128(..);

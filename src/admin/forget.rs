@@ -27,7 +27,12 @@ pub struct Options {
     #[arg(long, value_name = "TIME")]
     to: String,
     /// The zone of a date
-    #[arg(long, env = "SCHED_EXPORTER_HISTORY_TIMEZONE", value_name = "ZONE", default_value = "UTC")]
+    #[arg(
+        long,
+        env = "SCHED_EXPORTER_HISTORY_TIMEZONE",
+        value_name = "ZONE",
+        default_value = "UTC"
+    )]
     tz: Zone,
     /// Do not ask first
     #[arg(long)]
@@ -47,14 +52,27 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         error => error.into(),
     })?;
     let outbox = &state.outbox;
-    let mut history = open_history(folder, store_id(&state)?, outbox.filed()..=outbox.last_number(), Time::now())?;
+    let mut history = open_history(
+        folder,
+        store_id(&state)?,
+        outbox.filed()..=outbox.last_number(),
+        Time::now(),
+    )?;
 
-    let stretch = format!("scheduler {:?} from {} to {}", options.scheduler, from.timestamp(), to.timestamp());
+    let stretch = format!(
+        "scheduler {:?} from {} to {}",
+        options.scheduler,
+        from.timestamp(),
+        to.timestamp()
+    );
     if !options.yes && !confirm(&format!("Delete the history of {stretch}?"))? {
         bail!("nothing was deleted; answer yes, or give --yes");
     }
     // Facts that are still in the journal would come back at the next start.
-    history.apply(outbox.after(history.applied()).map(|(number, facts)| (number, &**facts)), Time(0))?;
+    history.apply(
+        outbox.after(history.applied()).map(|(number, facts)| (number, &**facts)),
+        Time(0),
+    )?;
     let tasks = history.forget(&options.scheduler, from, to)?;
     println!("Deleted the history of {stretch}. Preempted tasks in it: {tasks}");
     Ok(())

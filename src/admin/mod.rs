@@ -24,8 +24,13 @@ impl Folder {
     /// Opening a folder that has no store would make one.
     fn existing(&self) -> anyhow::Result<&Path> {
         let path = &self.path;
-        let has_journal = store::has_journal(path).with_context(|| format!("cannot read {}", path.display()))?;
-        ensure!(has_journal, "there is no store in {}; name its folder with --storage.path", path.display());
+        let has_journal =
+            store::has_journal(path).with_context(|| format!("cannot read {}", path.display()))?;
+        ensure!(
+            has_journal,
+            "there is no store in {}; name its folder with --storage.path",
+            path.display()
+        );
         Ok(path)
     }
 }

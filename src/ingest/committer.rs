@@ -13,8 +13,7 @@ use crate::event::batch::{Batch, PackedEvent};
 use crate::history::{DecisionId, Facts};
 use crate::metrics::{self, TableChange};
 use crate::state::{
-    Changes, DedupScope, Latest, LatestChange, LockedTable, Lookup, OutboxChange, Preemption,
-    SourceChange, SourceTimes, State,
+    Changes, DedupScope, LockedTable, Lookup, OutboxChange, SourceChange, SourceTimes, State,
 };
 use crate::time::{Now, Time};
 
@@ -63,10 +62,6 @@ impl Committer {
             .collect();
         heard_from.dedup();
         heard_from.into_iter().for_each(|source| self.note_event(source, &mut changes, now));
-        let first_number = self.state.read().latest.next_number();
-        for (number, encoded) in (first_number..).zip(encode_latest(&preemptions, now.wall)) {
-            changes.push(LatestChange(number, &encoded));
-        }
 
         let written = self.journal.write(now, |frame| {
             counted().for_each(|(one, _)| frame.append(&one.changes));
@@ -119,7 +114,7 @@ impl Committer {
             receipt.accepted += new.len() as u64;
             receipt.duplicates += (events.len() - new.len()) as u64;
             preemptions.extend(
-                new.iter().filter(|event| Preemption::is_in(event)).map(|event| (batch, *event)),
+                new.iter().filter(|event| event.is_preemption()).map(|event| (batch, *event)),
             );
             let number = state.outbox.last_number() + 1;
             let add_fact = |event: &PackedEvent| {
@@ -166,19 +161,4 @@ impl Committer {
             }
         });
     }
-}
-
-/// As many of the last ones as will be kept, oldest first.
-fn encode_latest(preemptions: &[(&Batch, &PackedEvent)], now: Time) -> Vec<Vec<u8>> {
-    let mut bytes = 0;
-    let newest = preemptions.iter().rev().take(Latest::KEPT);
-    let mut encoded: Vec<Vec<u8>> = newest
-        .map(|(batch, record)| Preemption::of(batch, record, now).encode())
-        .take_while(|encoded| {
-            bytes += encoded.len();
-            bytes <= Latest::KEPT_BYTES
-        })
-        .collect();
-    encoded.reverse();
-    encoded
 }

@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use crate::event::batch::{Batch, PackedEvent};
+use crate::event::batch::{Batch, PackedEvent, Payload, Victim};
+use crate::key::text;
 use crate::metrics::UNKNOWN;
-use crate::state::Preemption;
 use crate::time::Time;
 
 const LINES_A_SECOND: usize = 10;
@@ -23,17 +23,7 @@ impl PreemptionLog {
         let allowed = preemptions.len().min(LINES_A_SECOND - self.written);
         self.written += allowed;
         self.skipped += preemptions.len() - allowed;
-        for (batch, event) in &preemptions[..allowed] {
-            let preemption = Preemption::of(batch, event, now);
-            let job = if preemption.job.is_empty() { UNKNOWN } else { preemption.job };
-            tracing::info!(
-                scheduler = Some(preemption.scheduler).filter(|name| !name.is_empty()),
-                preemptor = full_name(preemption.tenant, job),
-                victims = victims(&preemption),
-                tasks = u64::from(preemption.victim_count) * u64::from(preemption.count),
-                "preemption"
-            );
-        }
+        preemptions[..allowed].iter().for_each(|(batch, event)| write_line(batch, event));
     }
 
     /// Once a second has passed, says how many of its preemptions were left out.
@@ -50,15 +40,30 @@ impl PreemptionLog {
     }
 }
 
-fn full_name(tenant: &str, job: &str) -> String {
-    if tenant.is_empty() { job.to_owned() } else { format!("{tenant}/{job}") }
+fn write_line(batch: &Batch, event: &PackedEvent) {
+    let names = batch.names(event);
+    let own_name = full_name(names.tenant, names.job);
+    let (preemptor, victims, tasks) = match event.payload {
+        Payload::Preemption { victims, .. } => {
+            let victims = batch.victims(victims);
+            (own_name, list(batch, victims), victims.len() as u64 * event.count as u64)
+        }
+        Payload::TotalsDelta { victims, .. } => (UNKNOWN.to_owned(), own_name, victims.into()),
+        _ => return,
+    };
+    let scheduler = Some(text(names.scheduler)).filter(|name| !name.is_empty());
+    tracing::info!(scheduler, preemptor, victims, tasks, "preemption");
 }
 
-fn victims(preemption: &Preemption<'_>) -> String {
-    let listed = preemption.victims.iter().take(VICTIMS_A_LINE);
-    let mut line =
-        listed.map(|victim| full_name(victim.tenant, victim.job)).collect::<Vec<_>>().join(", ");
-    if let more @ 1.. = (preemption.victim_count as usize).saturating_sub(VICTIMS_A_LINE) {
+fn full_name(tenant: &[u8], job: &[u8]) -> String {
+    let job = if job.is_empty() { UNKNOWN } else { text(job) };
+    if tenant.is_empty() { job.to_owned() } else { format!("{}/{job}", text(tenant)) }
+}
+
+fn list(batch: &Batch, victims: &[Victim]) -> String {
+    let name = |victim: &Victim| full_name(batch.text(victim.tenant), batch.text(victim.job));
+    let mut line = victims.iter().take(VICTIMS_A_LINE).map(name).collect::<Vec<_>>().join(", ");
+    if let more @ 1.. = victims.len().saturating_sub(VICTIMS_A_LINE) {
         let _ = write!(line, " and {more} more");
     }
     line

@@ -43,7 +43,8 @@ struct Histogram(Family);
 impl<'de> Deserialize<'de> for Histogram {
     fn deserialize<D: Deserializer<'de>>(key: D) -> Result<Histogram, D::Error> {
         let name = String::deserialize(key)?;
-        let histograms = || Family::exposed().filter(|family| family.spec().is_histogram());
+        let histograms =
+            || Family::ALL.iter().copied().filter(|family| family.spec().is_histogram());
         histograms().find(|family| family.spec().name == name).map(Histogram).ok_or_else(|| {
             let known: Vec<_> = histograms().map(|family| family.spec().name).collect();
             de::Error::custom(format!(

@@ -13,8 +13,6 @@ pub enum Scope {
     Flow,
     Tenant,
     Scheduler,
-    /// A victim's job and its preemptor's. There are too many to expose; reports read them.
-    Pair,
 }
 
 impl Scope {
@@ -24,7 +22,6 @@ impl Scope {
             Scope::Flow => &[Scheduler, PreemptorTenant, VictimTenant],
             Scope::Tenant => &[Scheduler, Tenant],
             Scope::Scheduler => &[Scheduler],
-            Scope::Pair => &[Scheduler, Tenant, JobName, PreemptorTenant, PreemptorJob],
         }
     }
 }
@@ -109,11 +106,6 @@ catalogue! {
         "Time taken by an offer_evaluation in the scheduling phase, a slot_search or an allocation_run.";
     SortDuration "sched_sort_duration_seconds" Scheduler [Sorter, Dirty] SORTS
         "Time taken by one call of an allocator's sorter. The count is the number of sorts.";
-
-    PairTasks "pair_tasks" Pair []
-        "Tasks of one job that were preempted for another.";
-    PairResourceSeconds "pair_resource_seconds" Pair [Resource]
-        "Work of one job that was destroyed for another.";
 }
 
 const OFFERS: &[f64] =
@@ -140,11 +132,6 @@ impl Family {
 
     pub fn named(name: &str) -> Option<Family> {
         Family::ALL.iter().copied().find(|family| family.spec().name == name)
-    }
-
-    /// The families that `/metrics` shows.
-    pub fn exposed() -> impl Iterator<Item = Family> {
-        Family::ALL.iter().copied().filter(|family| family.spec().scope != Scope::Pair)
     }
 }
 

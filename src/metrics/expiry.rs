@@ -15,11 +15,10 @@ impl Table {
             now.since(Time::from_seconds(second)).saturating_sub(Duration::from_secs(1)) >= ttl
         };
         let is_idle = |series: &SeriesView<'_>| {
-            is_old(series.activity().touched)
-                && (row.scope() == Scope::Pair || !self.holds.is_awaited(series.serial(), now))
+            is_old(series.activity().touched) && !self.holds.is_awaited(series.serial(), now)
         };
         let may_leave = match row.scope() {
-            Scope::Job | Scope::Pair => {
+            Scope::Job => {
                 is_old(row.status().last_folded) && row.series().all(|series| is_idle(&series))
             }
             Scope::Flow | Scope::Tenant | Scope::Scheduler => true,

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use super::column::Series;
 use super::quota::{Quota, SeriesCost};
 use super::tally::{Locked, Place, SeriesSuffix, Tally};
-use super::{Label, OTHER, Scope, SeriesId};
+use super::{Label, OTHER, SeriesId};
 use crate::event::USUAL_RESOURCES;
 use crate::key;
 
@@ -17,35 +17,18 @@ const GROWING: usize = 8;
 const FULLY_FOLDED_LINES: usize = 256;
 
 impl<L: Locked> Tally<L> {
-    /// Also returns whether any label was folded. Only a pair can find no place.
+    /// Also returns whether any label was folded. The last step always fits, so there is always one.
     pub(super) fn place(
         &mut self,
         row_key: &[u8],
         suffix: SeriesSuffix<'_>,
     ) -> Option<(Place, bool)> {
         let limit = self.table.limits.max_series;
-        if suffix.family.spec().scope == Scope::Pair {
-            return Some((self.place_pair(row_key, suffix, limit / 4)?, false));
-        }
         match self.place_in(false, row_key, suffix, |quota, cost| quota.has_fair_room(cost, limit))
         {
             Some(place) => Some((place, false)),
             None => self.place_folded(row_key, suffix, limit / 10),
         }
-    }
-
-    /// A pair that is listed may go a little past the limit, so that it has all its resources.
-    fn place_pair(
-        &mut self,
-        row_key: &[u8],
-        suffix: SeriesSuffix<'_>,
-        limit: usize,
-    ) -> Option<Place> {
-        let is_listed = self.table.find_row(Scope::Pair, row_key).is_some();
-        self.place_in(false, row_key, suffix, |quota, cost| match is_listed {
-            true => quota.has_room(cost, limit + limit / 10),
-            false => quota.has_fair_room(cost, limit),
-        })
     }
 
     fn place_folded(
@@ -123,7 +106,7 @@ impl<L: Locked> Tally<L> {
             return Some(place);
         }
         let cost = table.cost(suffix.family, row_key, suffix.key);
-        if !fits(table.quota(suffix.family, overflow), cost) {
+        if !fits(table.quota(overflow), cost) {
             return None;
         }
         let id = SeriesId::new(suffix.family, table.columns[suffix.family as usize].next_slot());

@@ -16,7 +16,6 @@ pub enum Label {
     Tenant,
     JobName,
     PreemptorTenant,
-    PreemptorJob,
     VictimTenant,
     Tier,
     PreemptorTier,

@@ -168,7 +168,7 @@ impl<L: Locked> Tally<L> {
         }
     }
 
-    /// Adds lost tasks and work to the victim, the preemptor, their tenants and the pair of them.
+    /// Adds lost tasks and work to the victim, the preemptor, their tenants and the cause.
     /// Returns the victim's row and the key of its tenant's.
     fn loss<'k, 'w>(
         &mut self,
@@ -182,10 +182,10 @@ impl<L: Locked> Tally<L> {
         scratch.clear();
         key::push(scratch, [names.scheduler, flow_tenant, tenant]);
         let flow_length = scratch.len();
-        key::push(scratch, [names.scheduler, tenant, job, names.tenant, names.job]);
-        let (flow_key, pair_key) = scratch.split_at(flow_length);
-        let tenant_key = &pair_key[..names.scheduler.len() + 1 + tenant.len()];
-        let mut victim = self.row(Scope::Job, &pair_key[..tenant_key.len() + 1 + job.len()]);
+        key::push(scratch, [names.scheduler, tenant, job]);
+        let (flow_key, victim_key) = scratch.split_at(flow_length);
+        let tenant_key = &victim_key[..names.scheduler.len() + 1 + tenant.len()];
+        let mut victim = self.row(Scope::Job, victim_key);
 
         for (row, tasks_in, work_in) in [
             (&mut victim, PreemptedTasks.with([], tier), PreemptedResourceSeconds),
@@ -199,15 +199,9 @@ impl<L: Locked> Tally<L> {
                 FlowTasks.with([], NO_TEXT),
                 FlowResourceSeconds,
             ),
-            (
-                &mut self.row(Scope::Pair, pair_key),
-                PairTasks.with([], NO_TEXT),
-                PairResourceSeconds,
-            ),
         ] {
-            if self.add(row, tasks_in, tasks) {
-                self.add_work(row, work_in, work.clone());
-            }
+            self.add(row, tasks_in, tasks);
+            self.add_work(row, work_in, work.clone());
         }
         (victim, tenant_key)
     }

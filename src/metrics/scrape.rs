@@ -12,8 +12,8 @@ pub struct Scrape {
     visible_below: u64,
     /// The first serial that is written as 0.
     held_from: u64,
-    /// The families that are left, last first, and the next slot in the first of them.
-    families: Vec<Family>,
+    /// The families that are left, and the next slot in the first of them.
+    families: &'static [Family],
     slot: usize,
     /// The gauges that are left, and the key of the last job written for the first of them.
     gauges: &'static [pending::Gauge],
@@ -23,13 +23,11 @@ pub struct Scrape {
 
 impl Scrape {
     pub fn new(table: &Table, format: Format, honour_holds: bool) -> Scrape {
-        let mut families: Vec<Family> = Family::exposed().collect();
-        families.reverse();
         Scrape {
             format,
             visible_below: table.published_below,
             held_from: if honour_holds { table.holds.held_from() } else { u64::MAX },
-            families,
+            families: Family::ALL,
             slot: 0,
             gauges: &pending::GAUGES,
             last_job: None,
@@ -49,7 +47,7 @@ impl Scrape {
     }
 
     fn write_table(&mut self, table: &Table, out: &mut Vec<u8>, size: usize) -> bool {
-        while let Some(&family) = self.families.last() {
+        while let &[family, ref rest @ ..] = self.families {
             let (spec, column) = (family.spec(), table.column(family));
             let bucket_labels = encode::bucket_labels(&column.bounds);
             let exemplars =
@@ -76,8 +74,7 @@ impl Scrape {
                     [] => {}
                 }
             }
-            self.families.pop();
-            (self.slot, self.has_header) = (0, false);
+            (self.families, self.slot, self.has_header) = (rest, 0, false);
         }
         false
     }

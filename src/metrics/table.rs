@@ -43,7 +43,6 @@ pub struct Table {
     pub(super) published_below: u64,
     pub(super) regular: Quota,
     pub(super) overflow: Quota,
-    pub(super) pairs: Quota,
     /// The families in the order that stored series ids number them, which is that of the
     /// version that wrote them.
     pub(super) stored_families: Vec<StoredFamily>,
@@ -96,7 +95,6 @@ impl Table {
             published_below: 0,
             regular: Quota::default(),
             overflow: Quota::default(),
-            pairs: Quota::default(),
             stored_families: Vec::new(),
             values: HashMap::default(),
             hasher: RandomState::default(),
@@ -130,7 +128,7 @@ impl Table {
         };
         match held.is_empty() {
             true => 0,
-            false => Family::exposed().map(|family| lines(self.column(family))).sum(),
+            false => Family::ALL.iter().copied().map(|family| lines(self.column(family))).sum(),
         }
     }
 
@@ -166,16 +164,12 @@ impl Table {
             lines: self.column(family).lines(),
             name_bytes: row_key.len() + suffix_key.len(),
             tenant: self.hasher.hash_one(key::split(row_key).nth(1)),
-            is_preemption: spec.is_about_preemption() || spec.scope == Scope::Pair,
+            is_preemption: spec.is_about_preemption(),
         }
     }
 
-    pub(super) fn quota(&mut self, family: Family, overflow: bool) -> &mut Quota {
-        match family.spec().scope {
-            Scope::Pair => &mut self.pairs,
-            _ if overflow => &mut self.overflow,
-            _ => &mut self.regular,
-        }
+    pub(super) fn quota(&mut self, overflow: bool) -> &mut Quota {
+        if overflow { &mut self.overflow } else { &mut self.regular }
     }
 
     /// Takes or gives back the room of a series that is in its column.
@@ -183,7 +177,7 @@ impl Table {
         let series = self.columns[id.column()].series[id.slot()];
         let cost =
             self.cost(id.family(), self.rows[series.row].key(), self.suffixes[series.suffix].key());
-        change(self.quota(id.family(), series.overflow), cost);
+        change(self.quota(series.overflow), cost);
     }
 
     /// Adds a series whose labels are new, to a vacant slot. Fills in its `row` and `suffix`.
@@ -219,7 +213,7 @@ impl Table {
         }
         if in_row.is_empty() {
             let row = self.rows.remove(series.row);
-            self.note_values(exposed_labels(spec.scope), row.key(), false);
+            self.note_values(spec.scope.labels().iter().copied(), row.key(), false);
         }
         self.suffixes[series.suffix].data.series -= 1;
         if self.suffixes[series.suffix].data.series == 0 {
@@ -230,8 +224,8 @@ impl Table {
 
     fn intern_row(&mut self, scope: Scope, key: &[u8]) -> u32 {
         self.find_row(scope, key).unwrap_or_else(|| {
-            self.note_values(exposed_labels(scope), key, true);
-            let labels = exposed_labels(scope).zip(key::split(key));
+            self.note_values(scope.labels().iter().copied(), key, true);
+            let labels = scope.labels().iter().copied().zip(key::split(key));
             self.rows.insert(scope as u32, key, labels, Row { scope, ..Row::default() })
         })
     }
@@ -263,8 +257,4 @@ impl Table {
             }
         }
     }
-}
-
-fn exposed_labels(scope: Scope) -> impl Iterator<Item = Label> {
-    scope.labels().iter().copied().filter(move |_| scope != Scope::Pair)
 }

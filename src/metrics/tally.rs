@@ -141,9 +141,9 @@ impl<L: Locked> Tally<L> {
         RowRef { key, number: self.table.find_row(scope, key) }
     }
 
-    /// Adds to a counter. Returns false only for a pair that there is no room for.
+    /// Adds to a counter.
     #[inline(always)]
-    pub fn add(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>, amount: f64) -> bool {
+    pub fn add(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>, amount: f64) {
         if let Some(preemption) = self.exemplar {
             return self.add_with_exemplar(row, suffix, amount, preemption);
         }
@@ -155,7 +155,6 @@ impl<L: Locked> Tally<L> {
         if self.queue.len() == QUEUED {
             self.flush();
         }
-        true
     }
 
     #[inline(always)]
@@ -211,10 +210,10 @@ impl<L: Locked> Tally<L> {
     }
 
     #[cold]
-    fn add_to_new(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>, amount: f64) -> bool {
+    fn add_to_new(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>, amount: f64) {
         let place = self.place_new(row, suffix);
         let cells = place.and_then(|place| self.table.staged_cells(place, 1, self.time.seconds()));
-        cells.map(|cells| cells[0] += amount).is_some()
+        cells.into_iter().for_each(|cells| cells[0] += amount);
     }
 
     #[cold]
@@ -224,10 +223,10 @@ impl<L: Locked> Tally<L> {
         suffix: SeriesSuffix<'_>,
         amount: f64,
         preemption: DecisionId,
-    ) -> bool {
+    ) {
         // The rest of an event that uses up the budget is counted the fast way.
         self.exemplar.take_if(|_| !self.table.exemplar_budget.has_some(self.now));
-        let Some(place) = self.place_new(row, suffix) else { return false };
+        let Some(place) = self.place_new(row, suffix) else { return };
         let cells = self.table.staged_cells(place, 1, self.time.seconds());
         cells.into_iter().for_each(|cells| cells[0] += amount);
         if let Some(id) = self.table.row_series(place).map(|series| series.id)
@@ -239,7 +238,6 @@ impl<L: Locked> Tally<L> {
                 .exemplars
                 .push((id, encode::exemplar(preemption, amount, self.now.wall)));
         }
-        true
     }
 
     #[cold]

@@ -6,7 +6,6 @@
 
 mod component;
 mod dedup;
-mod latest;
 mod outbox;
 mod pending;
 mod reader;
@@ -15,7 +14,6 @@ mod sources;
 
 pub use component::{Changes, Component, Settings};
 pub use dedup::{DedupChange, DedupScope, DedupSets, DedupWindow, Lookup};
-pub use latest::{Latest, LatestChange, PreemptedTask, Preemption};
 pub use outbox::{Outbox, OutboxChange};
 pub use reader::{LockedTable, Reader};
 pub use sources::{SourceChange, SourceStates, SourceTimes};
@@ -29,5 +27,4 @@ component::list! {
     sources: SourceStates, SourceChange;
     outbox: Outbox, OutboxChange;
     pending: PendingLevels, PendingChange;
-    latest: Latest, LatestChange;
 }

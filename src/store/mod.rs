@@ -198,7 +198,12 @@ impl Store {
     }
 }
 
-fn write_whole_checkpoint(draft: &mut Draft, state: &State, carried: &Changes, now: Now) -> io::Result<Checkpoint> {
+fn write_whole_checkpoint(
+    draft: &mut Draft,
+    state: &State,
+    carried: &Changes,
+    now: Now,
+) -> io::Result<Checkpoint> {
     let (mut frame, mut checkpoint) = (FrameBuilder::default(), Checkpoint::default());
     frame.start(now);
     state.describe(frame.changes());

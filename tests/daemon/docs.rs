@@ -40,7 +40,11 @@ fn with_table(
 #[test]
 fn the_metric_reference_is_current() {
     let specs = |histograms| {
-        Family::exposed().map(Family::spec).filter(move |spec| spec.is_histogram() == histograms)
+        Family::ALL
+            .iter()
+            .copied()
+            .map(Family::spec)
+            .filter(move |spec| spec.is_histogram() == histograms)
     };
     let row = |spec: &sched_exporter::metrics::Spec| {
         vec![

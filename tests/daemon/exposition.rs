@@ -207,7 +207,7 @@ fn prometheus_reads_every_family_and_any_name_and_promtool_is_silent() {
     let text = daemon.get("/metrics").text;
     assert_eq!(
         text.matches("# TYPE sched_").count() - text.matches("# TYPE sched_exporter_").count(),
-        sched_exporter::metrics::Family::exposed().count()
+        sched_exporter::metrics::Family::ALL.iter().copied().count()
     );
     let file = daemon.setup.write("scrape", &text);
 

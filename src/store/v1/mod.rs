@@ -14,7 +14,7 @@ use crate::metrics::{
     Activity, Attempt, AttemptOutcome, BadChange, Family, HoldStart, JobStatus, Label, RowView,
     SavedSeries, Scope, Table, TableChange,
 };
-use crate::state::{Changes, DedupChange, LatestChange, SourceChange, SourceTimes};
+use crate::state::{Changes, DedupChange, SourceChange, SourceTimes};
 use crate::time::{Now, Time};
 
 /// A payload is a run of these.
@@ -97,13 +97,10 @@ impl Reader {
                     self.changes.push(ids);
                 }
                 Entry::SourceValue { key, value } => self.source_value(key, value),
-                Entry::Preemption { number, encoded } => {
-                    self.changes.push(LatestChange(number, encoded));
-                }
                 Entry::CheckpointComplete(size) => {
                     completed_checkpoint_bytes = Some(size.min(1 << 48));
                 }
-                Entry::Padding(_) => {}
+                Entry::Preemption { .. } | Entry::Padding(_) => {}
             }
         }
         let now = Now::at(self.latest);

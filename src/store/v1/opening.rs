@@ -39,8 +39,10 @@ impl OldReports {
     pub(super) fn read(&mut self, entry: &mut Entry<'_>, row_key: &[u8]) -> Result<(), BadChange> {
         match entry {
             Entry::Catalogue(families) => {
-                let names = families.iter().map(|(name, _)| name);
-                self.is_pair_family = names.map(|name| PAIR_FAMILIES.contains(name)).collect();
+                let names = families.iter_mut().map(|(name, _)| name);
+                let take =
+                    |name: &mut &str| PAIR_FAMILIES.contains(name).then(|| *name = "").is_some();
+                self.is_pair_family = names.map(take).collect();
             }
             Entry::Series(series)
                 if self.is_pair_family.get(SeriesId::split_bits(series.id).1) == Some(&true) =>

@@ -21,7 +21,8 @@ fn a_restored_store_starts_its_series_from_zero_and_keeps_all_else() {
     daemon.count(preemptions(5));
     daemon.count(json!({"type": "pending", "job": "w", "tasks": 2}));
     assert!(!daemon.knows_id("before"));
-    let (running, stopped) = (back_up(&daemon.setup, "running"), back_up(&daemon.stop(), "stopped"));
+    let (running, stopped) =
+        (back_up(&daemon.setup, "running"), back_up(&daemon.stop(), "stopped"));
     for restored in [running, stopped] {
         let daemon = restored.start();
         let series = daemon.scrape().of_schedulers().samples.into_keys().map(|(name, _)| name);
@@ -30,7 +31,10 @@ fn a_restored_store_starts_its_series_from_zero_and_keeps_all_else() {
         daemon.count(preemptions(1));
         assert_eq!(daemon.scrape_as_prometheus().one("sched_preempted_tasks_total"), 0.0);
         let daemon = daemon.crash_and_restart();
-        assert_eq!((lost_tasks(&daemon), daemon.scrape().one("sched_preempted_tasks_total")), (6, 1.0));
+        assert_eq!(
+            (lost_tasks(&daemon), daemon.scrape().one("sched_preempted_tasks_total")),
+            (6, 1.0)
+        );
     }
 }
 

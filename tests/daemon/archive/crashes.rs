@@ -35,12 +35,16 @@ fn the_released_stores_totals_enter_the_history_once_wherever_its_upgrade_is_kil
     let released = std::fs::read_to_string(repo("tests/fixtures/store-1/scrape.prom")).unwrap();
     let released = Scrape::parse(&released);
     for row in rows.as_array().unwrap() {
-        let of_tenant = |name: &str, more: &str| released.sum(&format!("{name}{{tenant={}{more}}}", row["tenant"]));
+        let of_tenant = |name: &str, more: &str| {
+            released.sum(&format!("{name}{{tenant={}{more}}}", row["tenant"]))
+        };
         assert_eq!(row["lost_tasks"].as_f64(), Some(of_tenant("sched_preempted_tasks_total", "")));
         let lost = of_tenant("sched_preempted_resource_seconds_total", r#",resource="cpu""#);
         assert_eq!(row["lost"]["cpu"].as_f64().unwrap_or(0.0), lost);
     }
-    let total = |side: &str| rows.as_array().unwrap().iter().map(|row| row[side].as_f64().unwrap()).sum::<f64>();
+    let total = |side: &str| {
+        rows.as_array().unwrap().iter().map(|row| row[side].as_f64().unwrap()).sum::<f64>()
+    };
     let tasks = released.sum("sched_preempted_tasks_total");
     assert_eq!((total("lost_tasks"), total("caused_tasks")), (tasks, tasks));
 
@@ -59,14 +63,16 @@ fn kills_while_old_rows_are_dropped_leave_just_what_the_retention_keeps() {
     const A_DAY: u64 = 400;
     let now = jiff::Timestamp::now().as_second() as u64;
     // Half a day off the retention's edge, so that none crosses it during the test.
-    let aged = |number: u64| with(preemption(number), "time", now - 43_200 - 86_400 * (number / A_DAY));
+    let aged =
+        |number: u64| with(preemption(number), "time", now - 43_200 - 86_400 * (number / A_DAY));
     let daemon = Daemon::start();
     daemon.count(lines((0..60 * A_DAY).map(aged)));
     assert_eq!(lost_tasks(&daemon), 60 * A_DAY);
     let setup = daemon.stop().flag("--history.retention", "10d");
     let rows = || {
         let history = rusqlite::Connection::open(history_file(&setup)).unwrap();
-        history.query_row("SELECT count(*) FROM victims", [], |row| row.get::<_, i64>(0)).unwrap() as u64
+        history.query_row("SELECT count(*) FROM victims", [], |row| row.get::<_, i64>(0)).unwrap()
+            as u64
     };
 
     let mut rows_at_kills = vec![rows()];

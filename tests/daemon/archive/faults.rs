@@ -22,10 +22,15 @@ fn while_the_history_cannot_be_written_the_journal_keeps_a_bounded_backlog() {
     let locker = Connection::open(history_file(&daemon.setup)).unwrap();
     locker.execute_batch("BEGIN IMMEDIATE").unwrap();
     daemon.count(preemptions(3));
-    assert_contains(&daemon.get("/api/v1/statement").expect(503).error(), "another program has locked");
+    assert_contains(
+        &daemon.get("/api/v1/statement").expect(503).error(),
+        "another program has locked",
+    );
     daemon.wait_for_log("the history cannot be written");
     let scrape = daemon.scrape();
-    assert!(scrape.one(HISTORY_UP) == 0.0 && scrape.one("sched_exporter_history_lag_seconds") >= 1.0);
+    assert!(
+        scrape.one(HISTORY_UP) == 0.0 && scrape.one("sched_exporter_history_lag_seconds") >= 1.0
+    );
     daemon.get("/-/ready").expect(200);
 
     let ballast = ballast();
@@ -54,7 +59,8 @@ fn a_full_disk_loses_no_victim_that_was_acknowledged() {
     assert_eq!(lost_tasks(&daemon), 1);
     daemon.count(preemptions(5000));
     let full = disk.fill();
-    let taken = (0..1000).take_while(|_| daemon.post(preemptions(100)).status == 200).count() as u64;
+    let taken =
+        (0..1000).take_while(|_| daemon.post(preemptions(100)).status == 200).count() as u64;
     daemon.get("/-/ready").expect(503);
     let expected = 5001 + 100 * taken;
     // The history may have had its turn before the disk filled.
@@ -75,7 +81,9 @@ fn a_long_outside_reader_holds_up_nothing_and_keeps_its_own_view() {
     daemon.count(preemptions(10));
     assert_eq!(lost_tasks(&daemon), 10);
     let reader = Connection::open(history_file(&daemon.setup)).unwrap();
-    let count = || reader.query_row("SELECT count(*) FROM victims", [], |row| row.get::<_, i64>(0)).unwrap();
+    let count = || {
+        reader.query_row("SELECT count(*) FROM victims", [], |row| row.get::<_, i64>(0)).unwrap()
+    };
     reader.execute_batch("BEGIN").unwrap();
     assert_eq!(count(), 10);
     for round in 1..=5 {
@@ -111,7 +119,10 @@ fn a_history_that_is_moved_away_while_in_use_is_caught_up_when_it_is_back() {
     let (file, aside) = (history_file(&daemon.setup), daemon.setup.folder().join("aside"));
     fs::rename(&file, &aside).unwrap();
     daemon.count(preemptions(2));
-    assert_contains(&daemon.get("/api/v1/statement").expect(503).error(), "history.sqlite is missing");
+    assert_contains(
+        &daemon.get("/api/v1/statement").expect(503).error(),
+        "history.sqlite is missing",
+    );
     assert_eq!(daemon.scrape().one(HISTORY_UP), 0.0);
     fs::rename(&aside, &file).unwrap();
     assert_eq!(lost_tasks(&daemon), 5);

@@ -14,7 +14,8 @@ fn it_takes_out_one_schedulers_stretch_which_can_then_be_imported_again() {
     daemon.count(with(event("2026-03-02T12:00:00Z"), "scheduler", "another"));
     daemon.count(&inside);
 
-    let day = ["--scheduler", "s", "--from", "2026-03-02", "--to", "2026-03-03", "--tz", "Europe/Berlin"];
+    let day =
+        ["--scheduler", "s", "--from", "2026-03-02", "--to", "2026-03-03", "--tz", "Europe/Berlin"];
     let forget = |more: &[&str]| admin(&setup, "forget", &[&day, more].concat());
     assert_contains(&complaint(&forget(&["--yes"])), "stop it first");
     // Killed, so that the last events may be in the journal alone.
@@ -22,7 +23,10 @@ fn it_takes_out_one_schedulers_stretch_which_can_then_be_imported_again() {
     let unanswered = complaint(&forget(&[]));
     assert_contains(&unanswered, "from 2026-03-01T23:00:00Z to 2026-03-02T23:00:00Z? [y/N]");
     assert_contains(&unanswered, "nothing was deleted");
-    assert_contains(&String::from_utf8(forget(&["--yes"]).stdout).unwrap(), "Preempted tasks in it: 2\n");
+    assert_contains(
+        &String::from_utf8(forget(&["--yes"]).stdout).unwrap(),
+        "Preempted tasks in it: 2\n",
+    );
 
     let daemon = setup.start();
     assert_eq!(lost_tasks(&daemon), 3);

@@ -36,7 +36,7 @@ fn exposed() -> BTreeMap<String, BTreeSet<String>> {
             names.insert(format!("{name}{suffix}"), labels.clone());
         }
     };
-    for spec in Family::exposed().map(Family::spec) {
+    for spec in Family::ALL.iter().copied().map(Family::spec) {
         let labels = spec.all_labels().map(|label| label.name().into());
         add(spec.name, spec.is_histogram(), labels.collect());
     }
