@@ -31,10 +31,10 @@ impl Client {
     }
 
     /// For any reply but the one that was wanted.
-    pub fn refusal(&self, Received { status, headers, body }: &Received) -> Failure {
-        let json = serde_json::from_slice::<serde_json::Value>(body).unwrap_or_default();
+    pub fn refusal(&self, received: &Received) -> Failure {
+        let Received { status, headers, .. } = received;
         let location = headers.get(LOCATION).and_then(|location| location.to_str().ok());
-        let why = match (status.as_u16(), json["error"].as_str(), location) {
+        let why = match (status.as_u16(), received.error(), location) {
             (401, ..) if self.token.is_some() => format!(": the {} token is wrong", self.role),
             (401, ..) => format!(": set {} or give --token-file", self.role.variable()),
             (200..300, ..) => ", but not as an exporter does; check --url".into(),

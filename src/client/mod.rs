@@ -13,7 +13,7 @@ use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use tokio_util::sync::CancellationToken;
 
 pub use failure::{Failure, may_have_arrived};
-pub use options::{DEFAULT_URL, Options, URL_VARIABLE};
+pub use options::{DEFAULT_URL, Options, URL_VARIABLE, exit_for_bad_flag};
 
 use crate::config::{INGEST_TOKEN_VARIABLE, Interval, READ_TOKEN_VARIABLE, Secret};
 use crate::tls::{self, ClientFiles};
@@ -30,7 +30,6 @@ const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
 #[strum(serialize_all = "lowercase")]
 pub enum Role {
     Ingest,
-    #[expect(dead_code, reason = "no command reads yet")]
     Read,
 }
 
@@ -62,9 +61,18 @@ pub struct Received {
     pub body: Vec<u8>,
 }
 
+impl Received {
+    /// What an exporter's refusal says.
+    pub fn error(&self) -> Option<String> {
+        let json = serde_json::from_slice::<serde_json::Value>(&self.body).ok()?;
+        Some(json["error"].as_str()?.into())
+    }
+}
+
 impl Client {
     pub fn new(options: &Options, url: &str, route: &str, role: Role) -> anyhow::Result<Client> {
-        let mut url = options.root_or_exit(url, role.variable());
+        let mut url =
+            options.root(url, role.variable()).unwrap_or_else(|fault| exit_for_bad_flag(fault));
         url.set_path(&format!("{}{route}", url.path().trim_end_matches('/')));
         let files = ClientFiles {
             authorities: options.tls_ca_file.as_deref(),

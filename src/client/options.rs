@@ -1,5 +1,6 @@
 //! The flags that say how to reach an exporter.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
@@ -42,16 +43,15 @@ pub struct Options {
     pub(super) timeout: Interval,
 }
 
-impl Options {
-    /// Checks the flags, and returns the URL of the exporter's root. Like any bad flag, a fault ends
-    /// the program with status 2. Clap is not left to check, as it would quote a URL's password.
-    pub(super) fn root_or_exit(&self, url: &str, token_variable: &str) -> Url {
-        self.root(url, token_variable).unwrap_or_else(|fault| {
-            clap::Error::raw(ErrorKind::ValueValidation, format!("{fault}\n")).exit()
-        })
-    }
+/// Ends the program as clap does, with status 2.
+pub fn exit_for_bad_flag(fault: impl Display) -> ! {
+    clap::Error::raw(ErrorKind::ValueValidation, format!("{fault}\n")).exit()
+}
 
-    fn root(&self, url: &str, token_variable: &str) -> anyhow::Result<Url> {
+impl Options {
+    /// Checks the flags, and returns the URL of the exporter's root. This is not left to clap, whose
+    /// errors would quote a URL that may hold a password.
+    pub(super) fn root(&self, url: &str, token_variable: &str) -> anyhow::Result<Url> {
         ensure!(!self.timeout.0.is_zero(), "--timeout must be more than 0");
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let Some(mut url) = url else {

@@ -7,6 +7,8 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::Type;
+
 /// It keeps its keys in order, repeats included, so the decoder judges it as it would the original.
 #[derive(Default)]
 pub struct RawEvent<'a> {
@@ -18,6 +20,10 @@ impl RawEvent<'_> {
     pub fn get(&self, key: &str) -> Option<&RawValue> {
         let given = self.fields.iter().filter(|(_, value)| !matches!(value.get(), "null" | "\"\""));
         given.rev().find(|(name, _)| name == key).map(|(_, value)| &**value)
+    }
+
+    pub fn r#type(&self) -> Option<Type> {
+        serde_json::from_str::<String>(self.get("type")?.get()).ok()?.parse().ok()
     }
 
     pub fn push(&mut self, key: &str, value: impl Serialize) {

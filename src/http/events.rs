@@ -1,4 +1,6 @@
-//! `POST /api/v1/events`.
+//! `POST /api/v1/events`, and `POST /api/v1/import`, which takes the same bodies.
+
+use std::mem::take;
 
 use axum::Json;
 use axum::extract::{Request, State};
@@ -9,26 +11,34 @@ use serde::{Deserialize, Serialize};
 use super::access::MayPost;
 use super::{App, Reason, Refusal, body};
 use crate::event::{self, Admission, Batch, DecodeError, Rejection};
+use crate::history::Filed;
 use crate::ingest::{self, Receipt, Reservation, Submission};
 use crate::key;
 use crate::state::DedupScope;
 
-/// What became of a post. The three numbers count objects, whatever their `count`.
+/// What became of a post. The numbers count objects, whatever their `count`.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Reply {
     /// Events that were counted and stored.
     pub accepted: u64,
     /// Events that were counted before, by their `id` or the request's `Idempotency-Key`.
     pub duplicates: u64,
+    /// In an import, valid events of types that the history does not keep. Left out if there are none.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub skipped: u64,
     /// Invalid events.
     pub rejected: u64,
-    /// Why, for the first 20 invalid events.
+    /// Why, for the first 20 invalid events, or 10,000 in an import.
     pub errors: Vec<Rejection>,
     /// The first 20 fields that meant nothing where they stood.
     pub ignored_fields: Vec<String>,
     /// Why the request was refused as a whole, if it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
 }
 
 impl From<Receipt> for Reply {
@@ -38,8 +48,22 @@ impl From<Receipt> for Reply {
 }
 
 pub(super) async fn post(may_post: MayPost, State(app): State<App>, request: Request) -> Response {
-    match take(&app, may_post, request).await {
-        Ok(reply) if reply.rejected > 0 && reply.accepted + reply.duplicates == 0 => {
+    respond(count(&app, may_post, request).await)
+}
+
+pub(super) async fn import(
+    may_post: MayPost,
+    State(app): State<App>,
+    request: Request,
+) -> Response {
+    respond(file(&app, may_post, request).await)
+}
+
+fn respond(result: Result<Reply, Refusal>) -> Response {
+    match result {
+        Ok(reply)
+            if reply.rejected > 0 && reply.accepted + reply.duplicates + reply.skipped == 0 =>
+        {
             Reason::BadBody.respond(Json(reply))
         }
         Ok(reply) => Json(reply).into_response(),
@@ -49,7 +73,7 @@ pub(super) async fn post(may_post: MayPost, State(app): State<App>, request: Req
     }
 }
 
-async fn take(
+async fn count(
     app: &App,
     MayPost { scheduler }: MayPost,
     request: Request,
@@ -69,10 +93,33 @@ async fn take(
     drop(head);
     reservation.shrink_to(batch.bytes());
 
-    let ignored_fields = std::mem::take(&mut batch.ignored_fields);
+    let ignored_fields = take(&mut batch.ignored_fields);
     let submission = Submission::new(batch, app.api_health.clone(), DedupScope::PostedIds);
     let submission = Submission { idempotency_key, reservation: Some(reservation), ..submission };
     Ok(Reply { ignored_fields, ..app.ingest.submit(submission).await?.into() })
+}
+
+/// The history knows an event again by its id or its content, so it needs no `Idempotency-Key`.
+async fn file(
+    app: &App,
+    MayPost { scheduler }: MayPost,
+    request: Request,
+) -> Result<Reply, Refusal> {
+    let (head, body) = request.into_parts();
+    let period = Some((app.readers.history.oldest(), app.readers.clock.now().wall));
+    let mut batch = app.ingest.batch().admitting(Admission { scheduler, period });
+    let decoded = body::decode(app, &head.headers, body, move |json, reservation| {
+        decode(json, json.len(), &mut batch, reservation).map(|()| batch)
+    });
+    let (mut batch, reservation) = decoded.await?;
+    let (valid, rejected) = (batch.events().len() as u64, batch.rejected);
+    let (errors, ignored_fields) = (take(&mut batch.errors), take(&mut batch.ignored_fields));
+    let Filed { accepted, duplicates, too_old } =
+        app.ingest.import(batch, Some(reservation)).await?;
+    // These passed the retention while the request was under way.
+    let too_old = too_old.len() as u64;
+    let (skipped, rejected) = (valid - accepted - duplicates - too_old, rejected + too_old);
+    Ok(Reply { accepted, duplicates, skipped, rejected, errors, ignored_fields, error: None })
 }
 
 /// The reservation must go on covering `held_bytes`, besides the batch.

@@ -42,6 +42,7 @@ const ROUTES: &str =
 fn router(app: App) -> Router {
     Router::new()
         .route("/api/v1/events", post(events::post))
+        .route("/api/v1/import", post(events::import))
         .route("/v1/logs", post(otlp::post))
         .route("/metrics", get(scrape::get))
         .merge(schedulers::routes(&app))

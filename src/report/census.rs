@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use regex::Regex;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::filter::{Filter, NO_NAME, Party, Side, filed_tenant, listed_tenant};
 use super::groups::{Groups, MOST_GROUPS, join, split};
@@ -20,7 +20,7 @@ use crate::time::Time;
 /// The levels that are read under one hold of the lock.
 const LEVELS_AT_A_TIME: usize = 256;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct JobName {
     /// Empty if the events gave none.
     pub scheduler: String,
@@ -38,7 +38,7 @@ impl<Name: Into<String>> From<[Name; 3]> for JobName {
 }
 
 /// A job's losses in the period, and how its placement stands now.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct JobTotals {
     #[serde(flatten)]
     pub name: JobName,

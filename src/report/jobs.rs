@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::census::{Census, Figures, Who};
 use super::csv::{Csv, hours_column};
@@ -13,7 +13,7 @@ use super::work::in_chosen_resource;
 use super::{Context, JobTotals, Period, Query, Result, Sort, scan};
 use crate::metrics::Scope;
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Jobs {
     pub period: Period,
     pub sort: Sort,

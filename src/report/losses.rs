@@ -5,7 +5,7 @@ use std::io::Write;
 use jiff::civil;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::csv::{Csv, hours_column};
 use super::filter::{Filter, NO_NAME};
@@ -18,7 +18,7 @@ use crate::history::{Dimension, Kind, NameId, Pack};
 use crate::metrics::OTHER;
 use crate::time::Time;
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Losses {
     pub period: Period,
     pub by: Vec<Key>,
@@ -40,7 +40,7 @@ pub struct Losses {
     pub next: Option<String>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LossRow {
     /// A field for each of `by`. `hour` is a number from 0 to 23, and the rest are text.
     #[serde(flatten)]
@@ -49,7 +49,7 @@ pub struct LossRow {
     pub sum: Sum,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Sum {
     #[serde(flatten)]
     pub loss: Loss,
@@ -73,6 +73,7 @@ impl Sum {
     PartialEq,
     Eq,
     Serialize,
+    Deserialize,
     JsonSchema,
     strum::EnumString,
     strum::IntoStaticStr,

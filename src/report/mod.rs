@@ -47,7 +47,7 @@ pub use period::Period;
 pub use placement::Status;
 pub use preemptions::{Preemption, Preemptions, preemptions, preemptions_csv};
 pub use query::{Query, Sort};
-pub use statement::{Statement, statement};
+pub use statement::{Account, Statement, statement};
 pub use when::{When, parse_time};
 pub use work::Loss;
 

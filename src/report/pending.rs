@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::period::timestamp;
 use super::placement::Placement;
@@ -18,7 +18,7 @@ use crate::time::Time;
 const REASONS_READ: usize = 32;
 const REASONS_SAID: usize = 3;
 
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Pending {
     pub tasks: u64,
     /// Since when the oldest of them has waited.

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::period::timestamp;
 use super::work::add_saturating;
@@ -23,6 +23,7 @@ pub(super) fn is_scheduling(series: SeriesView<'_>) -> bool {
     PartialEq,
     Eq,
     Serialize,
+    Deserialize,
     JsonSchema,
     strum::EnumString,
     strum::IntoStaticStr,

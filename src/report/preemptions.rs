@@ -24,7 +24,7 @@ const VICTIMS_A_PAGE: usize = 10_000;
 /// The decisions that a CSV finds at a time.
 const CSV_BATCH: usize = 1 << 16;
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Preemptions {
     pub period: Period,
     /// How many preemptions the period has.
@@ -39,7 +39,7 @@ pub struct Preemptions {
 }
 
 /// One decision. `job` and `tier` are the preemptor's.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Preemption {
     /// The history's own name for it, which the parameter `id` takes.
     pub id: String,
@@ -61,7 +61,7 @@ pub struct Preemption {
 }
 
 /// One preempted task. A name that the event did not give is empty.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Victim {
     pub tenant: String,
     pub job: String,

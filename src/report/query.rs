@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Key, Status, When};
 use crate::history::DecisionId;
@@ -81,6 +81,7 @@ impl Query {
     PartialEq,
     Eq,
     Serialize,
+    Deserialize,
     JsonSchema,
     strum::EnumString,
     strum::IntoStaticStr,

@@ -154,6 +154,15 @@ impl Unit {
         Unit { name: format!("{amount}-{time}"), resource_seconds: size * seconds }
     }
 
+    /// Always hours, with a name that tells memory from disk.
+    pub fn hours(resource: &str) -> Unit {
+        let mut unit = Unit::fitting(resource, 0.0);
+        if resource.ends_with("_bytes") {
+            unit.name = format!("{} {}", Unit::title(resource), unit.name);
+        }
+        unit
+    }
+
     /// The resource's name in a sentence.
     pub fn title(resource: &str) -> String {
         match resource {

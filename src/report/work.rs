@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 
 use foldhash::HashSet;
 use schemars::JsonSchema;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Context, Query, Result};
 use crate::history::{NameId, Pack};
@@ -141,7 +141,9 @@ pub(super) fn in_chosen_resource<Report>(
 }
 
 /// What preemption destroyed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Loss {
     /// Resource-seconds, of the report's `resource`.
     pub work: f64,

@@ -4,14 +4,15 @@ use std::io;
 use std::process::ExitCode;
 
 use anyhow::ensure;
+use bytes::Bytes;
 use tokio_util::sync::CancellationToken;
 
-use super::ids::has_id;
+use super::import::DryRun;
 use super::outbox::{Entry, Outbox};
 use super::poster::{Answer, Key, Poster};
 use super::summary::{Stop, Summary};
 use super::window::Place;
-use crate::event::{self, Rejection};
+use crate::event::{self, RawEvent, Rejection};
 use crate::http::Reply;
 
 /// What became of some entries.
@@ -23,8 +24,23 @@ enum Outcome {
     NeedsHalving,
 }
 
+pub(super) enum Destination {
+    Metrics(Poster),
+    History(Poster),
+    DryRun(DryRun),
+}
+
+impl Destination {
+    fn poster(&self) -> Option<&Poster> {
+        match self {
+            Destination::Metrics(poster) | Destination::History(poster) => Some(poster),
+            Destination::DryRun(_) => None,
+        }
+    }
+}
+
 pub(super) struct Delivery {
-    poster: Poster,
+    destination: Destination,
     summary: Summary,
     /// All before this place has been counted or refused.
     settled_until: Place,
@@ -33,13 +49,13 @@ pub(super) struct Delivery {
 }
 
 impl Delivery {
-    pub fn new(poster: Poster, summary: Summary) -> Delivery {
-        Delivery { poster, summary, settled_until: Place::START, posted_until: Place::START }
+    pub fn new(destination: Destination, summary: Summary) -> Delivery {
+        Delivery { destination, summary, settled_until: Place::START, posted_until: Place::START }
     }
 
     /// Cancelling it ends the retries.
     pub fn stopping(&self) -> CancellationToken {
-        self.poster.client.stopping.clone()
+        self.destination.poster().map(|poster| poster.client.stopping.clone()).unwrap_or_default()
     }
 
     /// Returns an error if it stopped before the end of the input.
@@ -55,7 +71,8 @@ impl Delivery {
             }
             self.summary.show_progress();
             if let Some(end) = batch.end {
-                return end;
+                end?.iter().for_each(|warning| self.summary.warn(warning));
+                return Ok(());
             }
         }
     }
@@ -75,7 +92,7 @@ impl Delivery {
                 Reply { rejected: 1, errors, ..Reply::default() }
             }
         };
-        let judged = [reply.accepted, reply.duplicates, reply.rejected];
+        let judged = [reply.accepted, reply.duplicates, reply.skipped, reply.rejected];
         ensure!(
             judged.into_iter().try_fold(0, u64::checked_add) == Some(events.len() as u64),
             "the reply does not account for the {} events that were posted; check --url",
@@ -86,31 +103,14 @@ impl Delivery {
         Ok(Outcome::Settled)
     }
 
-    /// The exporter remembers only so many ids, and a long file has more. So a batch that has ids
-    /// gets a key made from its content, by which the exporter knows all of it when it comes again.
     async fn post(&mut self, events: &[&[u8]]) -> anyhow::Result<Answer> {
-        if !events.iter().any(|json| has_id(json)) {
-            return self.post_once(events, Key::Unique).await;
+        let warn = |warning: &str| self.summary.warn(warning);
+        match &mut self.destination {
+            _ if events.is_empty() => Ok(Answer::Judged(Reply::default())),
+            Destination::Metrics(poster) => count_once(poster, events, warn).await,
+            Destination::History(poster) => poster.post(body(events), Key::Unique, warn).await,
+            Destination::DryRun(dry_run) => Ok(dry_run.judge(&body(events))),
         }
-        let mut answer = self.post_once(events, Key::Content).await?;
-        if let Answer::Judged(reply @ Reply { accepted: 0, .. }) = &mut answer
-            && !self.poster.lost_an_answer()
-        {
-            // An earlier run posted this batch, but events with no id count in every run.
-            let rest: Vec<_> = events.iter().copied().filter(|json| !has_id(json)).collect();
-            if let Answer::Judged(again) = self.post_once(&rest, Key::Unique).await? {
-                reply.accepted = again.accepted;
-                reply.duplicates = reply.duplicates.saturating_sub(again.accepted);
-            }
-        }
-        Ok(answer)
-    }
-
-    async fn post_once(&mut self, events: &[&[u8]], key: Key) -> anyhow::Result<Answer> {
-        if events.is_empty() {
-            return Ok(Answer::Judged(Reply::default()));
-        }
-        self.poster.post(body(events).into(), key, |warning| self.summary.warn(warning)).await
     }
 
     fn settle(&mut self, entries: &[Entry], events: &[&[u8]], mut reply: Reply) {
@@ -145,21 +145,61 @@ impl Delivery {
         let is_wrong_form = |cause: &anyhow::Error| {
             cause.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::InvalidInput)
         };
-        match failure {
+        let is_in_doubt = self.destination.poster().is_some_and(Poster::is_in_doubt);
+        let stop = match failure {
             // Nothing was read, so there is nothing to sum up.
-            Some(cause) if self.posted_until == Place::START && is_wrong_form(&cause) => Err(cause),
-            failure => Ok(self.summary.finish(failure.map(|cause| Stop {
+            Some(cause) if self.posted_until == Place::START && is_wrong_form(&cause) => {
+                return Err(cause);
+            }
+            failure => failure.map(|cause| Stop {
                 cause,
                 settled_until: self.settled_until,
-                in_doubt_until: self.poster.is_in_doubt().then_some(self.posted_until),
-            }))),
-        }
+                in_doubt_until: is_in_doubt.then_some(self.posted_until),
+            }),
+        };
+        let totals = match &self.destination {
+            Destination::DryRun(dry_run) => dry_run.totals(),
+            _ => Vec::new(),
+        };
+        Ok(self.summary.finish(stop, totals))
     }
 }
 
+/// The exporter remembers only so many ids, and a long file has more. So a batch that has ids gets a
+/// key made from its content, by which the exporter knows all of it when it comes again.
+async fn count_once(
+    poster: &mut Poster,
+    events: &[&[u8]],
+    warn: impl Fn(&str),
+) -> anyhow::Result<Answer> {
+    if !events.iter().any(|json| has_id(json)) {
+        return poster.post(body(events), Key::Unique, warn).await;
+    }
+    let mut answer = poster.post(body(events), Key::Content, &warn).await?;
+    if let Answer::Judged(reply @ Reply { accepted: 0, .. }) = &mut answer
+        && !poster.lost_an_answer()
+    {
+        // An earlier run posted this batch, but events with no id count in every run.
+        let rest: Vec<_> = events.iter().copied().filter(|json| !has_id(json)).collect();
+        if !rest.is_empty()
+            && let Answer::Judged(again) = poster.post(body(&rest), Key::Unique, warn).await?
+        {
+            reply.accepted = again.accepted;
+            reply.duplicates = reply.duplicates.saturating_sub(again.accepted);
+        }
+    }
+    Ok(answer)
+}
+
+fn has_id(json: &[u8]) -> bool {
+    // The search spares most files with no ids from being parsed again.
+    memchr::memmem::find(json, br#""id""#).is_some()
+        && serde_json::from_slice::<RawEvent>(json).is_ok_and(|event| event.get("id").is_some())
+}
+
 /// An array, so that each element is one event to the exporter, even if it is an array itself.
-fn body(events: &[&[u8]]) -> Vec<u8> {
-    [b"[", &events.join(&b',')[..], b"]"].concat()
+fn body(events: &[&[u8]]) -> Bytes {
+    [b"[", &events.join(&b',')[..], b"]"].concat().into()
 }
 
 /// A reply lists only its first errors. The exporter's own decoder finds the others here, as

@@ -4,7 +4,7 @@
 //! in order: [`delivery`] → [`poster`] → [`summary`].
 
 mod delivery;
-mod ids;
+pub mod import;
 mod input;
 mod outbox;
 mod poster;
@@ -22,7 +22,7 @@ use anyhow::{Context, anyhow};
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
 
-use delivery::Delivery;
+use delivery::{Delivery, Destination};
 use input::Input;
 use outbox::Outbox;
 use poster::Poster;
@@ -59,19 +59,21 @@ pub struct Options {
 pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let client = Client::new(&options.connection, &options.url, "/api/v1/events", Role::Ingest)?;
     let input = Input::open(&options.file)?;
-    let delivery = Delivery::new(Poster::new(client)?, Summary::new(&input));
+    let delivery =
+        Delivery::new(Destination::Metrics(Poster::new(client)?), Summary::new(&input, "counted"));
     transfer(input, delivery, |text, outbox| {
         let mut splitter = Splitter::new(text);
         while splitter.next()?.is_some_and(|item| outbox.put(item).is_continue()) {}
-        Ok(())
+        Ok(Vec::new())
     })
 }
 
-/// Runs `read` on a thread of its own, and delivers what it puts in the outbox.
+/// Runs `read` on a thread of its own, and delivers what it puts in the outbox. It returns any
+/// warnings about the input as a whole.
 fn transfer(
     input: Input,
     mut delivery: Delivery,
-    read: impl FnOnce(Box<dyn BufRead>, &Outbox) -> io::Result<()> + Send + 'static,
+    read: impl FnOnce(Box<dyn BufRead>, &Outbox) -> io::Result<Vec<String>> + Send + 'static,
 ) -> anyhow::Result<ExitCode> {
     let outbox = Arc::new(Outbox::new(input.is_waiting_for_pipe()));
     let stopping = delivery.stopping();

@@ -31,8 +31,8 @@ pub(super) type Entry = Item<Range<usize>>;
 pub(super) struct Batch {
     pub text: Vec<u8>,
     pub entries: Vec<Entry>,
-    /// In the last batch, why there are no more.
-    pub end: Option<anyhow::Result<()>>,
+    /// In the last batch, any warnings about the input, or why not all of it was read.
+    pub end: Option<anyhow::Result<Vec<String>>>,
     weight: usize,
     is_full: bool,
 }
@@ -73,7 +73,7 @@ impl Outbox {
     }
 
     /// The first reason given is the one that is kept.
-    pub fn close(&self, end: anyhow::Result<()>) {
+    pub fn close(&self, end: anyhow::Result<Vec<String>>) {
         self.batch.lock().end.get_or_insert(end);
         self.is_due.notify_one();
     }

@@ -103,8 +103,9 @@ async fn try_once(
             doubt.now = false;
             Ok(reply.error.take().map_or(Answer::Judged(reply), Answer::BadBody))
         }
-        (status @ StatusCode::PAYLOAD_TOO_LARGE, _) if !was_in_doubt => {
-            Ok(Answer::BadBody(format!("the event is too large: {status}")))
+        (status @ StatusCode::PAYLOAD_TOO_LARGE, reply) if !was_in_doubt => {
+            let why = reply.and_then(|reply| reply.error).unwrap_or(status.to_string());
+            Ok(Answer::BadBody(format!("the event is too large: {why}")))
         }
         _ => Err(client.refusal(&received)),
     }

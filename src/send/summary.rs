@@ -25,8 +25,11 @@ pub(super) struct Stop {
 pub(super) struct Summary {
     name: String,
     progress: ProgressBar,
+    /// What is done with events, such as "counted".
+    verb: &'static str,
     counted: u64,
     duplicates: u64,
+    skipped: u64,
     refused: u64,
     refused_lines: Vec<RangeInclusive<u64>>,
     /// Refusals that `refused_lines` leaves out.
@@ -37,12 +40,14 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    pub fn new(input: &Input) -> Summary {
+    pub fn new(input: &Input, verb: &'static str) -> Summary {
         let summary = Summary {
             name: input.name.clone(),
             progress: input.progress.clone(),
+            verb,
             counted: 0,
             duplicates: 0,
+            skipped: 0,
             refused: 0,
             refused_lines: Vec::new(),
             unlisted: 0,
@@ -79,6 +84,7 @@ impl Summary {
     pub fn add(&mut self, reply: Reply) {
         self.counted += reply.accepted;
         self.duplicates += reply.duplicates;
+        self.skipped += reply.skipped;
         let room = LISTED - self.ignored_fields.len();
         let is_new = |field: &String| !self.ignored_fields.contains(field);
         let new: Vec<_> = reply.ignored_fields.into_iter().filter(is_new).take(room).collect();
@@ -99,8 +105,12 @@ impl Summary {
 
     fn totals(&self) -> String {
         let noun = if self.counted == 1 { "event" } else { "events" };
-        let mut totals = format!("{} {noun} counted", HumanCount(self.counted));
-        for (number, what) in [(self.duplicates, "counted before"), (self.refused, "refused")] {
+        let mut totals = format!("{} {noun} {}", HumanCount(self.counted), self.verb);
+        for (number, what) in [
+            (self.duplicates, &*format!("{} before", self.verb)),
+            (self.skipped, "of types that the history does not keep"),
+            (self.refused, "refused"),
+        ] {
             if number > 0 {
                 totals += &format!(", {} {what}", HumanCount(number));
             }
@@ -108,7 +118,8 @@ impl Summary {
         totals
     }
 
-    pub fn finish(self, stop: Option<Stop>) -> ExitCode {
+    /// Prints the summary, with these further lines at its end.
+    pub fn finish(self, stop: Option<Stop>, more: Vec<String>) -> ExitCode {
         self.progress.finish_and_clear();
         let mut lines = vec![self.totals()];
         if self.refused > 0 {
@@ -125,11 +136,16 @@ impl Summary {
         if let Some(Stop { cause, settled_until, in_doubt_until }) = &stop {
             self.warn(&format!("{cause:#}"));
             lines.extend(in_doubt_until.map(|until| {
-                format!("Perhaps counted, as no answer came: {}", stretch(*settled_until, until))
+                format!(
+                    "Perhaps {}, as no answer came: {}",
+                    self.verb,
+                    stretch(*settled_until, until)
+                )
             }));
             let rest = in_doubt_until.unwrap_or(*settled_until);
-            lines.push(format!("Not counted: anything from {rest} on"));
+            lines.push(format!("Not {}: anything from {rest} on", self.verb));
         }
+        lines.extend(more);
         print(io::stdout(), &lines);
         if stop.is_none() && self.refused == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
     }

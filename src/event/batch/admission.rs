@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 use super::{Batch, LISTED, PackedEvent};
 use crate::event::fault::{Excerpt, Fault};
-use crate::event::{Event, Field};
+use crate::event::{Event, Field, Type};
 use crate::time::Time;
 
 /// A sender's clock may be this far ahead of ours.
@@ -18,8 +16,8 @@ const LISTED_FOR_IMPORT: usize = 10_000;
 pub struct Admission {
     /// The only scheduler that events may name. Those that name none are given this one.
     pub scheduler: Option<String>,
-    /// For an import, the oldest time that the history keeps, and the present. Every event must
-    /// have a time between the two.
+    /// For an import, the oldest time that the history keeps, and the present. Every event of a
+    /// type that it keeps must have a time between the two.
     pub period: Option<(Time, Time)>,
 }
 
@@ -42,22 +40,29 @@ impl Admission {
                 fault.must_be(format_args!("{only:?}, the only one that this token is for"))
             );
         }
-        let Some((oldest, now)) = self.period else { return Ok(()) };
-        let date =
-            |time: Time| Timestamp::from_millisecond(time.0 as i64).unwrap_or(Timestamp::MAX);
+        let is_filed = event.r#type.is_some_and(Type::is_in_history);
+        let Some((oldest, now)) = self.period.filter(|_| is_filed) else { return Ok(()) };
         match event.time {
             None => Err(Fault::missing(Field::Time)),
             Some(time) if time < oldest => {
-                let found =
-                    format_args!("{}, which is older than the history's retention", date(time));
+                let found = format_args!(
+                    "{}, which is older than the history's retention",
+                    time.timestamp()
+                );
                 Err(Fault::new(Field::Time, found)
-                    .must_be(format_args!("{:.0} or later", date(oldest))))
+                    .must_be(format_args!("{:.0} or later", oldest.timestamp())))
             }
             Some(time) if time > now.plus(CLOCK_SKEW) => {
-                Err(Fault::new(Field::Time, date(time)).must_be("in the past"))
+                Err(Fault::new(Field::Time, time.timestamp()).must_be("in the past"))
             }
             Some(_) => Ok(()),
         }
+    }
+}
+
+impl Type {
+    pub fn is_in_history(self) -> bool {
+        matches!(self, Type::Preemption | Type::TaskFinished)
     }
 }
 

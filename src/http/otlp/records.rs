@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 use super::envelope::{Encoding, Part};
 use super::messages::{AnyValue, KeyValue, LogRecord, Resource, Value};
 use crate::encoding::without_bom;
-use crate::event::{RawEvent, Type};
+use crate::event::RawEvent;
 use crate::http::Refusal;
 use crate::ingest::Reservation;
 
@@ -111,7 +111,7 @@ fn json_of(record: &LogRecord, ids: &mut Ids) -> Result<Option<Vec<u8>>, String>
             event.set("type", r#type);
             event
         }
-        (None, Some(body)) if has_known_type(&body) => body,
+        (None, Some(body)) if body.r#type().is_some() => body,
         (None, _) => return Ok(None),
     };
     let times = [record.time_unix_nano, record.observed_time_unix_nano];
@@ -147,11 +147,6 @@ fn body(record: &LogRecord) -> Option<RawEvent<'_>> {
     let mut event = RawEvent::default();
     map.values.iter().for_each(|KeyValue { key, value }| event.push(key, value));
     Some(event)
-}
-
-fn has_known_type(event: &RawEvent<'_>) -> bool {
-    let name = event.get("type").and_then(|json| serde_json::from_str::<String>(json.get()).ok());
-    name.is_some_and(|name| name.parse::<Type>().is_ok())
 }
 
 fn attribute<'a>(record: &'a LogRecord, key: &str) -> Option<&'a AnyValue> {

@@ -141,6 +141,23 @@ fn posts(types: &mut SchemaGenerator) -> Vec<(String, Value)> {
             json!({ "enum": ["identity", "gzip", "zstd"] }),
         ),
     ];
+    let import = Operation::new("postImport", "File past events in the history alone")
+        .with("description", "A preemption or a finished task needs a `time` within the retention.")
+        .with("parameters", headers[1..].to_vec())
+        .with("requestBody", body.clone())
+        .refuses(POST_REFUSALS)
+        .refuses(&EVENT_REFUSALS[..2])
+        .answers("200", "Every valid event is in the history, once.", reply.clone())
+        .answers("400", "Broken JSON, or every event is invalid.", reply.clone());
+    let otlp = json!({ "application/x-protobuf": {}, "application/json": {} });
+    let logs = Operation::new("postLogs", "Count the events among OpenTelemetry log records")
+        .with("parameters", headers[1..].to_vec())
+        .with(
+            "requestBody",
+            json!({ "description": "An ExportLogsServiceRequest.", "content": otlp }),
+        )
+        .answers("200", "An ExportLogsServiceResponse, which names rejected records.", otlp.clone())
+        .answers("default", "A google.rpc.Status. Send again only after a 503.", otlp);
     let events = Operation::new("postEvents", "Count events")
         .with("parameters", headers.to_vec())
         .with("requestBody", body)
@@ -153,7 +170,10 @@ fn posts(types: &mut SchemaGenerator) -> Vec<(String, Value)> {
             reply.clone(),
         );
 
-    let mut posts = vec![("/api/v1/events".to_owned(), events.0)];
+    let mut posts = Vec::from(
+        [("/api/v1/events", events), ("/api/v1/import", import), ("/v1/logs", logs)]
+            .map(|(path, operation)| (path.to_owned(), operation.0)),
+    );
     for (name, sender) in [("Slurm", "jobcomp/elasticsearch plugin"), ("Aurora", "webhook")] {
         let post = |id: String| {
             Operation::new(&id, &format!("Count a document of {name}'s {sender}"))

@@ -1,9 +1,11 @@
-//! `sched-exporter send`, against the real daemon.
+//! The commands that talk to an exporter, against the real daemon.
 
 mod access;
 mod formats;
+mod import;
 mod pipes;
 mod proxy;
+mod report;
 mod retries;
 
 use std::process::{Command, Output};
