@@ -4,6 +4,7 @@ mod access;
 mod body;
 mod connections;
 mod events;
+mod hangup;
 mod otlp;
 mod refusal;
 mod replies;

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use hyper::Request;
+use axum::response::IntoResponse;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::{Method, Request};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -21,6 +22,7 @@ use tower_service::Service;
 
 use super::access::Peer;
 use super::connections::{Activity, Connections, MAX_CONNECTIONS};
+use super::hangup::Socket;
 use super::{App, Reason, replies};
 use crate::config::ListenAddress;
 
@@ -32,6 +34,7 @@ const BUFFER_BYTES: usize = 64 << 10;
 const UNSENT_BYTES: u32 = 128 << 10;
 /// How long a closing connection waits for more of a body that was refused unread.
 const LINGER: Duration = Duration::from_millis(500);
+const ABANDONED: &str = "the client closed its side of the connection, so the report was stopped";
 
 pub fn listen(address: &ListenAddress) -> io::Result<TcpListener> {
     let mut failure = io::Error::from(io::ErrorKind::AddrNotAvailable);
@@ -95,12 +98,13 @@ struct Connection {
 impl Connection {
     async fn serve(&self, stream: TcpStream, peer: Peer) -> io::Result<()> {
         stream.set_nodelay(true)?;
-        let mut stream = pin!(TimeoutStream::new(stream));
+        let socket = &Socket::new(stream);
+        let mut stream = pin!(TimeoutStream::new(socket));
         stream.as_mut().set_write_timeout_pinned(Some(self.app.timeout));
         let note = |bytes: &[u8]| self.activity.note_traffic(bytes.len());
         let stream = InspectWriter::new(InspectReader::new(stream, note), note);
         let Some(tls) = self.app.access().tls.clone() else {
-            return self.requests(stream, peer).await;
+            return self.requests(stream, socket, peer).await;
         };
         // Boxed, so that connections without TLS do not carry its state.
         Box::pin(async {
@@ -110,7 +114,7 @@ impl Connection {
             };
             let stream = stream??;
             let has_certificate = stream.get_ref().1.peer_certificates().is_some();
-            self.requests(stream, Peer { has_certificate, ..peer }).await
+            self.requests(stream, socket, Peer { has_certificate, ..peer }).await
         })
         .await
     }
@@ -118,6 +122,7 @@ impl Connection {
     async fn requests(
         &self,
         mut stream: impl AsyncRead + AsyncWrite + Unpin,
+        socket: &Socket,
         peer: Peer,
     ) -> io::Result<()> {
         let service = hyper::service::service_fn(|mut request: Request<Incoming>| {
@@ -125,7 +130,14 @@ impl Connection {
             request.extensions_mut().insert(peer);
             let response = self.router.clone().call(request);
             Box::pin(async move {
-                let Ok(response) = response.await;
+                // A post is counted whether or not its sender waits, but a report can stop.
+                let response = tokio::select! {
+                    biased;
+                    Ok(response) = response => response,
+                    () = socket.hung_up(), if method == Method::GET => {
+                        Reason::Overloaded.because(ABANDONED).into_response()
+                    }
+                };
                 let response = replies::meter(response, &method, &self.activity, &self.connections);
                 drop(busy);
                 if let Some(reason) = response.extensions().get::<Reason>() {

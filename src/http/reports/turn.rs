@@ -60,7 +60,7 @@ fn cut_short() -> Refusal {
     Reason::Overloaded.because("the report was cut short; ask again")
 }
 
-/// A report that is being made. Dropping this stops it, and hyper drops it when the client leaves.
+/// A report that is being made. Dropping this stops it, as happens when the client leaves.
 struct Running<T> {
     thread: JoinHandle<Result<T, Refusal>>,
     cancel: Cancel,

@@ -1,12 +1,12 @@
 //! CSV, and reports that nobody waits for.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
 
 use serde_json::{Value, json};
 
 use super::{awkward_names, each, preemption, report, table, with};
-use crate::support::{Daemon, Setup};
+use crate::support::{Daemon, Setup, assert_contains, wait_until};
 
 #[test]
 fn names_stay_text_and_no_cell_is_a_formula() {
@@ -75,9 +75,9 @@ fn a_download_that_is_not_read_holds_up_nothing_and_stops_when_it_is_abandoned()
 /// `CSV_LINES` makes it longer. A release build takes about a minute for ten million.
 #[test]
 #[ignore = "posts hundreds of thousands of victims"]
-fn long_reports_take_flat_memory_and_stop_when_abandoned() {
+fn long_reports_take_flat_memory() {
     let lines: u32 = std::env::var("CSV_LINES").map_or(250_000, |lines| lines.parse().unwrap());
-    let daemon = Setup::new().flag("--log.level", "debug").start();
+    let daemon = Daemon::start();
     post_victims(&daemon, lines / 100);
     assert_eq!(report(&daemon, "statement")["total"]["lost_tasks"], lines);
     let daemon = daemon.stop().start();
@@ -93,8 +93,24 @@ fn long_reports_take_flat_memory_and_stop_when_abandoned() {
     assert_eq!(count_lines("/api/v1/losses?by=job,node&resource=gpu&format=csv"), 1 + lines);
     assert!(daemon.peak_memory() < before + (120 << 20), "{before} to {}", daemon.peak_memory());
 
-    let impatient = daemon.get_request("/api/v1/losses?by=job,node");
-    assert!(impatient.timeout(std::time::Duration::from_millis(20)).send().is_err());
-    daemon.wait_for_log("a report was abandoned, and has stopped");
     assert_eq!(report(&daemon, "losses?by=job,node")["matched"], Value::from(lines));
+}
+
+/// The history's writer is held up by an outside lock, so the report waits until it is abandoned.
+#[test]
+fn a_report_stops_when_its_client_hangs_up_but_a_quick_one_is_answered() {
+    let daemon = Daemon::start();
+    let ask_and_hang_up = || {
+        let mut stream = TcpStream::connect(daemon.address()).unwrap();
+        write!(stream, "GET /api/v1/statement HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+        stream.shutdown(Shutdown::Write).unwrap();
+        std::io::read_to_string(stream).unwrap()
+    };
+    wait_until("a quick reply", || ask_and_hang_up().starts_with("HTTP/1.1 200"));
+
+    let outsider =
+        rusqlite::Connection::open(daemon.setup.storage().join("history.sqlite")).unwrap();
+    outsider.execute_batch("BEGIN IMMEDIATE").unwrap();
+    daemon.count(preemption("t/p", "t/v", json!({}), 1));
+    assert_contains(&ask_and_hang_up(), "so the report was stopped");
 }
