@@ -6,6 +6,8 @@ services:
     build: ../..
     environment:
       SCHED_EXPORTER_INGEST_TOKEN: ${SCHED_EXPORTER_INGEST_TOKEN:?choose a token for posting events}
+      # A published port is not the container's loopback, so only a token keeps other sites' pages out.
+      SCHED_EXPORTER_READ_TOKEN: ${SCHED_EXPORTER_READ_TOKEN:?choose a token for reading metrics and reports}
     ports: ["127.0.0.1:10477:10477"]
     volumes: ["exporter:/var/lib/sched-exporter"]
     read_only: true
@@ -23,6 +25,7 @@ services:
       - ../prometheus/recording-rules.yml:/etc/prometheus/recording-rules.yml:ro
       - ../prometheus/alerts.yml:/etc/prometheus/alerts.yml:ro
       - prometheus:/prometheus
+    secrets: [read-token]
     restart: unless-stopped
 
   grafana:
@@ -37,6 +40,10 @@ services:
       - ../grafana:/etc/grafana/dashboards:ro
       - grafana:/var/lib/grafana
     restart: unless-stopped
+
+secrets:
+  read-token:
+    environment: SCHED_EXPORTER_READ_TOKEN
 
 volumes:
   exporter:

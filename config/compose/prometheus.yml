@@ -9,5 +9,7 @@ rule_files:
 
 scrape_configs:
   - job_name: sched-exporter
+    authorization:
+      credentials_file: /run/secrets/read-token
     static_configs:
       - targets: ["exporter:10477"]
