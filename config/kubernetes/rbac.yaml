@@ -1,13 +1,23 @@
-# The rights of --source.kubernetes. Without that flag the exporter needs none.
+# Made from config/helm by `UPDATE=1 cargo test manifests_are_current -- --ignored`.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: sched-exporter
+  namespace: "sched-exporter"
+  labels:
+    app.kubernetes.io/name: sched-exporter
+    app.kubernetes.io/instance: "sched-exporter"
+    app.kubernetes.io/part-of: sched-exporter
 ---
+# The rights of --source.kubernetes. Without that flag the exporter needs none.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: sched-exporter
+  labels:
+    app.kubernetes.io/name: sched-exporter
+    app.kubernetes.io/instance: "sched-exporter"
+    app.kubernetes.io/part-of: sched-exporter
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -33,6 +43,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: sched-exporter
+  labels:
+    app.kubernetes.io/name: sched-exporter
+    app.kubernetes.io/instance: "sched-exporter"
+    app.kubernetes.io/part-of: sched-exporter
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -40,3 +54,4 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: sched-exporter
+    namespace: "sched-exporter"

@@ -1,9 +1,13 @@
+# Made from config/helm by `UPDATE=1 cargo test manifests_are_current -- --ignored`.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   name: sched-exporter
+  namespace: "sched-exporter"
   labels:
     app.kubernetes.io/name: sched-exporter
+    app.kubernetes.io/instance: "sched-exporter"
+    app.kubernetes.io/part-of: sched-exporter
 spec:
   # A second replica would watch the same cluster, and every sum would double.
   replicas: 1
@@ -14,51 +18,58 @@ spec:
   template:
     metadata:
       labels:
+        app.kubernetes.io/instance: sched-exporter
         app.kubernetes.io/name: sched-exporter
+        app.kubernetes.io/part-of: sched-exporter
     spec:
       serviceAccountName: sched-exporter
+      automountServiceAccountToken: true
       # They would add SCHED_EXPORTER_* variables that are not settings.
       enableServiceLinks: false
       # The exporter gives requests in flight 30 seconds.
       terminationGracePeriodSeconds: 40
       securityContext:
+        fsGroup: 10477
+        runAsGroup: 10477
         runAsNonRoot: true
         runAsUser: 10477
-        runAsGroup: 10477
-        fsGroup: 10477
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       containers:
         - name: sched-exporter
-          image: sched-exporter
+          image: "sched-exporter:0.1.0"
+          imagePullPolicy: IfNotPresent
           args:
             - --source.kubernetes
             - --log.format=json
           env:
-            # Without this secret, posts from outside the pod are refused.
+            # The pod does not start until the Secret has both tokens.
             - name: SCHED_EXPORTER_INGEST_TOKEN
               valueFrom:
-                secretKeyRef: {name: sched-exporter, key: ingest-token, optional: true}
-            # Without this one, whoever can reach the pod can read its metrics and reports.
+                secretKeyRef: {name: "sched-exporter", key: ingest-token}
             - name: SCHED_EXPORTER_READ_TOKEN
               valueFrom:
-                secretKeyRef: {name: sched-exporter, key: read-token, optional: true}
+                secretKeyRef: {name: "sched-exporter", key: read-token}
           ports:
             - name: http
               containerPort: 10477
           # It listens only once it has read its store.
           startupProbe:
-            httpGet: {path: /-/healthy, port: http}
+            httpGet: {path: /-/healthy, port: http, scheme: HTTP}
             periodSeconds: 2
             failureThreshold: 150
           livenessProbe:
-            httpGet: {path: /-/healthy, port: http}
+            httpGet: {path: /-/healthy, port: http, scheme: HTTP}
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: {path: /-/ready, port: http}
+            httpGet: {path: /-/ready, port: http, scheme: HTTP}
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 100m, memory: 256Mi}
-            limits: {memory: 1Gi}
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 100m
+              memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -66,6 +77,7 @@ spec:
           volumeMounts:
             - name: store
               mountPath: /var/lib/sched-exporter
+  # Kubernetes refuses any change to this part. To grow the volume, edit its claim.
   volumeClaimTemplates:
     - metadata:
         name: store

@@ -2,6 +2,12 @@
 # A sample is a minute. Firing alerts are read from ALERTS, so that their texts are not repeated here.
 rule_files: [recording-rules.yml, alerts.yml]
 evaluation_interval: 1m
+# Without an order, an alert reads a recording of this minute in one run and of the last in another.
+group_eval_order:
+  - sched-exporter-preemption
+  - sched-exporter-placement
+  - sched-exporter-schedulers
+  - sched-exporter-health
 
 tests:
   - name: two exporters each see a tenant lose 6 GPU-hours an hour

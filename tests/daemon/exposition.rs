@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::process::Command;
 
 use fastrand::Rng;
 use prometheus::TextEncoder;
@@ -10,7 +9,7 @@ use prometheus::proto::{Bucket, Counter, Histogram, LabelPair, Metric, MetricFam
 use serde_json::json;
 
 use crate::support::events::{EXAMPLE, VALIDATIONS, lines, validation, with};
-use crate::support::prometheus::{Prometheus, peer};
+use crate::support::prometheus::{Prometheus, Version};
 use crate::support::{Daemon, Scrape, Setup, wait_for};
 
 /// Few enough that the same text is often cut between two labels in different places.
@@ -197,8 +196,8 @@ fn the_exporter_tells_no_data_from_no_preemptions() {
 }
 
 #[test]
-#[ignore = "needs Debian's Prometheus, and 2.53 in PEERS"]
-fn prometheus_reads_every_family_and_any_name_and_promtool_is_silent() {
+#[ignore = "needs Debian's Prometheus, and the newer ones and vmagent in PEERS"]
+fn scrapers_read_every_family_and_any_name_and_promtool_is_silent() {
     let daemon = Setup::new().flag("--web.new-series-hold", 0).start();
     daemon.count(EXAMPLE);
     daemon.count(json!({"type": "preemption", "victims": [{"job": "uncosted"}]}));
@@ -207,14 +206,13 @@ fn prometheus_reads_every_family_and_any_name_and_promtool_is_silent() {
     let text = daemon.get("/metrics").text;
     assert_eq!(
         text.matches("# TYPE sched_").count() - text.matches("# TYPE sched_exporter_").count(),
-        sched_exporter::metrics::Family::ALL.iter().copied().count()
+        sched_exporter::metrics::Family::ALL.len() + sched_exporter::metrics::GAUGES.len()
     );
     let file = daemon.setup.write("scrape", &text);
 
-    for (server, promtool) in
-        [("prometheus".into(), "promtool".into()), (peer("prometheus"), peer("promtool"))]
-    {
-        let lint = Command::new(promtool)
+    for version in Version::ALL {
+        let lint = version
+            .program("promtool")
             .args(["check", "metrics"])
             .stdin(std::fs::File::open(&file).unwrap())
             .output()
@@ -223,9 +221,11 @@ fn prometheus_reads_every_family_and_any_name_and_promtool_is_silent() {
             lint.status.success() && lint.stdout.is_empty() && lint.stderr.is_empty(),
             "{lint:?}"
         );
+    }
 
-        let prometheus =
-            Prometheus::start(server, &Prometheus::scraping("1s", &[daemon.address()]));
+    let config = Prometheus::scraping("1s", daemon.address());
+    let servers = Version::ALL.map(|version| Prometheus::start(version, &config));
+    for prometheus in servers.into_iter().chain([Prometheus::fed_by_vmagent(&config)]) {
         assert_eq!(wait_for("a scrape", || prometheus.value("up")), 1.0);
         let stored =
             prometheus.value(r#"count({__name__=~"sched_.*",__name__!~"sched_exporter_.*"})"#);

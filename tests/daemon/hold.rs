@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::support::events::{EXAMPLE, VALIDATIONS, validation};
-use crate::support::prometheus::{Prometheus, peer};
+use crate::support::prometheus::{Prometheus, Version};
 use crate::support::{Daemon, Setup, wait_for, wait_until};
 
 const HELD: &str = "sched_exporter_held_series";
@@ -106,13 +106,16 @@ fn turning_the_hold_off_releases_for_good() {
 }
 
 #[test]
-#[ignore = "needs Debian's Prometheus, and 2.53 in PEERS"]
-fn two_servers_with_different_intervals_both_see_a_jobs_only_preemption() {
+#[ignore = "needs Debian's Prometheus, and the newer ones and vmagent in PEERS"]
+fn scrapers_with_different_intervals_all_see_a_jobs_only_preemption() {
     let daemon = holding("6s").start();
-    let servers =
-        [("prometheus".into(), "1s"), (peer("prometheus"), "3s")].map(|(program, interval)| {
-            Prometheus::start(program, &Prometheus::scraping(interval, &[daemon.address()]))
-        });
+    let every = |interval| Prometheus::scraping(interval, daemon.address());
+    let servers = [
+        Prometheus::start(Version::Oldest, &every("1s")),
+        Prometheus::start(Version::Two, &every("3s")),
+        Prometheus::start(Version::Three, &every("2s")),
+        Prometheus::fed_by_vmagent(&every("2s")),
+    ];
     servers.iter().for_each(|server| wait_until("a scrape", || server.value("up") == Some(1.0)));
     daemon.count(json!({"type": "preemption", "job": "web", "victims": [{"job": "once", "runtime_seconds": 9}]}));
 

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use crate::support::events::{EXAMPLE, lines};
-use crate::support::{Daemon, Response, Scrape};
+use crate::support::prometheus::{Prometheus, on_both_majors};
+use crate::support::{Daemon, Response, Scrape, Setup, wait_for};
 
 /// As Prometheus 3 sends it.
 const ACCEPT: &str = "application/openmetrics-text;version=1.0.0;escaping=allow-utf-8;q=0.6,\
@@ -80,4 +81,22 @@ fn a_preemption_counters_exemplar_leads_to_its_last_preemption() {
     let request = daemon.get_request("/metrics").header("Accept", ACCEPT);
     let held = Response::of(request.header("X-Prometheus-Scrape-Timeout-Seconds", "10")).text;
     assert!(!held.contains(" # {"), "a series that reads 0 has no exemplar yet");
+}
+
+#[test]
+#[ignore = "needs Prometheus"]
+fn prometheus_negotiates_it_and_stores_an_exemplar_that_leads_to_the_preemption() {
+    on_both_majors(|version| {
+        let daemon = Setup::new().flag("--web.new-series-hold", "2s").start();
+        daemon.count(json!({"type": "preemption", "victims": [{"job": "a", "task": "a-1"}]}));
+        let prometheus = Prometheus::start(version, &Prometheus::scraping("1s", daemon.address()));
+        // Only OpenMetrics has a place for an exemplar.
+        let id = wait_for("an exemplar", || {
+            let query = [("query", r#"sched_preempted_tasks_total{job_name="a"}"#)];
+            let found = prometheus.api("query_exemplars", &query);
+            Some(found[0]["exemplars"][0]["labels"]["preemption_id"].as_str()?.to_owned())
+        });
+        let found = daemon.get(&format!("/api/v1/preemptions?id={id}")).expect(200).json();
+        assert_eq!(found["preemptions"][0]["victims"][0]["task"], "a-1");
+    });
 }

@@ -4,17 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{events_of_every_metric, exporter, kubeconfig, prometheus, read, wait_for_data};
-use crate::support::prometheus::Prometheus;
+use super::{events_of_every_metric, exporter, kubeconfig, prometheus, read, text, wait_for_data};
+use crate::support::prometheus::{Prometheus, Version, on_both_majors};
 use crate::support::{Daemon, assert_contains};
 
 fn list(pointer: &str) -> Vec<Value> {
     let dashboard: Value = read("config/grafana/dashboard.json").parse().unwrap();
     dashboard.pointer(pointer).unwrap().as_array().unwrap().clone()
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().unwrap().into()
 }
 
 /// A folded row holds its panels, and an open one stands before them.
@@ -25,7 +21,7 @@ fn panels() -> impl Iterator<Item = Value> {
 
 pub fn panel_queries() -> Vec<String> {
     let targets = panels().flat_map(|panel| panel["targets"].as_array().unwrap().clone());
-    targets.map(|target| text(&target["expr"])).collect()
+    targets.map(|target| text(&target["expr"]).into()).collect()
 }
 
 fn variables() -> impl Iterator<Item = Value> {
@@ -33,7 +29,7 @@ fn variables() -> impl Iterator<Item = Value> {
 }
 
 pub fn variable_queries() -> Vec<String> {
-    variables().map(|variable| text(&variable["query"]["query"])).collect()
+    variables().map(|variable| text(&variable["query"]["query"]).into()).collect()
 }
 
 /// A variable that is not in `chosen` is "All".
@@ -41,7 +37,8 @@ fn fill(query: &str, chosen: &Value) -> String {
     let timed = query.replace("$__range", "21600s").replace("$__rate_interval", "5m");
     variables().fold(timed, |query, variable| {
         let name = text(&variable["name"]);
-        let value = chosen[&name].as_str().map_or_else(|| text(&variable["allValue"]), escape);
+        let value =
+            chosen[name].as_str().map_or_else(|| text(&variable["allValue"]).into(), escape);
         query.replace(&format!("${{{name}:regex}}"), &value)
     })
 }
@@ -55,7 +52,7 @@ fn escape(name: &str) -> String {
 
 /// What a variable's `label_values(SELECTOR, LABEL)` offers.
 fn choices(prometheus: &Prometheus, variable: &Value, chosen: &Value) -> Vec<String> {
-    let query = fill(&text(&variable["query"]["query"]), chosen);
+    let query = fill(text(&variable["query"]["query"]), chosen);
     let arguments = query.strip_prefix("label_values(").unwrap().strip_suffix(')').unwrap();
     let (selector, label) = arguments.rsplit_once(", ").unwrap();
     let found = prometheus.api(&format!("label/{label}/values"), &[("match[]", selector)]);
@@ -118,7 +115,7 @@ fn every_link_opens_a_page_about_its_row() {
     let overrides =
         panels().flat_map(|panel| panel["fieldConfig"]["overrides"].as_array().cloned()).flatten();
     let urls = BTreeSet::from_iter(
-        overrides.filter_map(|it| Some(text(it.pointer("/properties/0/value/0/url")?))),
+        overrides.filter_map(|it| Some(text(it.pointer("/properties/0/value/0/url")?).to_owned())),
     );
     assert_eq!(urls.len(), 4);
     let row = [
@@ -139,43 +136,51 @@ fn every_link_opens_a_page_about_its_row() {
 #[test]
 #[ignore = "needs Prometheus"]
 fn every_panel_has_data_from_series_with_no_scheduler_or_tenant() {
-    let [daemon, _stand_in] = with_a_source();
-    let prometheus = prometheus_with(&daemon, &[Value::Null]);
-    for resource in ["gpu", "memory_bytes"] {
-        draw(&prometheus, &json!({"resource": resource}));
-    }
+    on_both_majors(|version| {
+        let [daemon, _stand_in] = with_a_source();
+        let prometheus = prometheus_with(version, &daemon, &[Value::Null]);
+        for resource in ["gpu", "memory_bytes"] {
+            draw(&prometheus, &json!({"resource": resource}));
+        }
 
-    // 256 GiB for 600 s. Only the extrapolation of increase() stands between the two.
-    let by_job = |query: &String| query.starts_with("topk") && query.contains("preempted_resource");
-    let query = panel_queries().into_iter().find(by_job).unwrap();
-    let query = fill(&query, &json!({"job": "train-llm", "resource": "memory_bytes"}));
-    let ratio = prometheus.value(&query).unwrap() / (256.0 * 600.0 / 3600.0);
-    assert!((0.99..4.0).contains(&ratio), "{ratio}");
+        // 256 GiB for 600 s. Only the extrapolation of increase() stands between the two.
+        let by_job =
+            |query: &String| query.starts_with("topk") && query.contains("preempted_resource");
+        let query = panel_queries().into_iter().find(by_job).unwrap();
+        let query = fill(&query, &json!({"job": "train-llm", "resource": "memory_bytes"}));
+        let ratio = prometheus.value(&query).unwrap() / (256.0 * 600.0 / 3600.0);
+        assert!((0.99..4.0).contains(&ratio), "{ratio}");
+    });
 }
 
 #[test]
 #[ignore = "needs Prometheus"]
 fn a_chosen_name_is_text_and_matches_only_itself() {
-    let name = r#"a.c|"it's" \d (é+)[/]{2}$^*?"#;
-    let [daemon, _stand_in] = with_a_source();
-    let prometheus = prometheus_with(&daemon, &["abc".into(), name.into()]);
-    let chosen = json!({"scheduler": name, "tenant": name, "job": name, "resource": "cpu"});
-    let series = draw(&prometheus, &chosen);
-    for variable in variables() {
-        let choice = text(&chosen[text(&variable["name"])]);
-        assert!(choices(&prometheus, &variable, &chosen).contains(&choice), "{variable}");
-    }
-    let names = series.iter().flat_map(|series| {
-        ["scheduler", "tenant", "job_name"].map(|label| series["metric"][label].as_str())
+    on_both_majors(|version| {
+        let name = r#"a.c|"it's" \d (é+)[/]{2}$^*?"#;
+        let [daemon, _stand_in] = with_a_source();
+        let prometheus = prometheus_with(version, &daemon, &["abc".into(), name.into()]);
+        let chosen = json!({"scheduler": name, "tenant": name, "job": name, "resource": "cpu"});
+        let series = draw(&prometheus, &chosen);
+        for variable in variables() {
+            let choice = text(&chosen[text(&variable["name"])]);
+            assert!(
+                choices(&prometheus, &variable, &chosen).contains(&choice.into()),
+                "{variable}"
+            );
+        }
+        let names = series.iter().flat_map(|series| {
+            ["scheduler", "tenant", "job_name"].map(|label| series["metric"][label].as_str())
+        });
+        assert_eq!(names.flatten().collect::<BTreeSet<_>>(), BTreeSet::from([name]));
     });
-    assert_eq!(names.flatten().collect::<BTreeSet<_>>(), BTreeSet::from([name]));
 }
 
 /// Starts scraping, and then counts the events once under each name.
-fn prometheus_with(daemon: &Daemon, names: &[Value]) -> Prometheus {
+fn prometheus_with(version: Version, daemon: &Daemon, names: &[Value]) -> Prometheus {
     // The exporter's own counters are not held, so they must grow after the first scrape.
     daemon.count(r#"{"type":"allocation_run","scheduler":"first","duration_seconds":1}"#);
-    let prometheus = prometheus(&[daemon]);
+    let prometheus = prometheus(version, &[daemon]);
     for name in names {
         count(daemon, |object| name_all(object, name));
     }

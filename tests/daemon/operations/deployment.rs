@@ -5,26 +5,39 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::{read, run, values};
+use super::{read, run, text, values};
 use crate::support::pki::Authority;
-use crate::support::{Daemon, Setup, assert_contains, program, repo};
+use crate::support::prometheus::{Prometheus, Version};
+use crate::support::{Daemon, Setup, assert_contains, program, repo, wait_for};
 
 #[test]
 fn the_files_keep_up_with_the_program() {
     let help = run(program().arg("--help"));
-    let setting = regex::Regex::new(r"SCHED_EXPORTER_[A-Z_]+|--(web|log|source)\.[a-z-]+").unwrap();
+    let setting = regex::Regex::new(r"SCHED_EXPORTER_[A-Z_]+|--[a-z]+\.[a-z-]+").unwrap();
     for path in [
         "Dockerfile",
         "config/compose/compose.yaml",
-        "config/kubernetes/statefulset.yaml",
+        "config/helm/templates/statefulset.yaml",
         "config/systemd/sched-exporter.service",
         "docs/deployment.md",
     ] {
-        setting.find_iter(&read(path)).for_each(|name| assert_contains(&help, name.as_str()));
+        // The page also has a flag of Prometheus's.
+        let text = read(path).replace("--storage.tsdb.path", "");
+        setting.find_iter(&text).for_each(|name| assert_contains(&help, name.as_str()));
     }
     assert_contains(&read("Dockerfile"), concat!("FROM rust:", env!("CARGO_PKG_RUST_VERSION")));
-    let tag = values("config/kubernetes/kustomization.yaml", "newTag: ");
-    assert_eq!(tag, [env!("CARGO_PKG_VERSION")]);
+    for (path, key) in [
+        ("Dockerfile", "# docker build -t sched-exporter:"),
+        ("config/helm/Chart.yaml", "version: "),
+        ("config/helm/Chart.yaml", "appVersion: "),
+        ("config/kubernetes/kustomization.yaml", "newTag: "),
+    ] {
+        assert_eq!(
+            values(path, key)[0].trim_end_matches(" ."),
+            env!("CARGO_PKG_VERSION"),
+            "{path}"
+        );
+    }
 }
 
 #[test]
@@ -49,13 +62,43 @@ fn the_images_health_check_passes_with_and_without_tls() {
     assert_eq!(check(&deaf.local_addr().unwrap().to_string()), Some(1));
 }
 
+const COMPOSE_VARIABLES: [(&str, &str); 3] = [
+    ("SCHED_EXPORTER_INGEST_TOKEN", "for-posts"),
+    ("SCHED_EXPORTER_READ_TOKEN", "for-reads"),
+    ("GRAFANA_PASSWORD", "for-grafana"),
+];
+
+fn compose_project() -> Value {
+    let mut compose = Command::new("docker-compose");
+    compose.current_dir(repo("config/compose")).args(["config", "--format", "json"]);
+    run(compose.envs(COMPOSE_VARIABLES)).parse().unwrap()
+}
+
+#[test]
+#[ignore = "needs docker-compose on PATH, and Prometheus"]
+fn in_compose_only_prometheus_and_those_with_the_token_can_read() {
+    let project = compose_project();
+    let variables = project["services"]["exporter"]["environment"].as_object().unwrap();
+    let setup =
+        variables.iter().fold(Setup::new(), |setup, (name, value)| setup.env(name, text(value)));
+    let daemon = setup.start();
+    daemon.get("/api/v1/jobs").expect(401);
+
+    let secret = &project["services"]["prometheus"]["secrets"][0];
+    let variable = &project["secrets"][text(&secret["source"])]["environment"];
+    let token = COMPOSE_VARIABLES.iter().find(|(name, _)| name == variable).unwrap().1;
+    let config = read("config/compose/prometheus.yml")
+        .replace(text(&secret["target"]), setup.write("secret", token).to_str().unwrap())
+        .replace("exporter:10477", daemon.address())
+        .replace("15s", "1s");
+    let prometheus = Prometheus::start(Version::Three, &config);
+    assert_eq!(wait_for("a scrape", || prometheus.value("up")), 1.0);
+}
+
 #[test]
 #[ignore = "needs docker-compose on PATH"]
 fn compose_accepts_its_file_and_all_that_it_mounts_exists() {
-    let mut compose = Command::new("docker-compose");
-    compose.current_dir(repo("config/compose")).args(["config", "--format", "json"]);
-    compose.env("SCHED_EXPORTER_INGEST_TOKEN", "a").env("GRAFANA_PASSWORD", "b");
-    let project: Value = run(&mut compose).parse().unwrap();
+    let project = compose_project();
     let context = project["services"]["exporter"]["build"]["context"].as_str().unwrap();
     assert!(Path::new(context).join("Dockerfile").exists());
     for (name, service) in project["services"].as_object().unwrap() {

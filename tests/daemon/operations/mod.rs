@@ -11,11 +11,16 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::prometheus::{Prometheus, peer};
+use crate::support::prometheus::{Prometheus, Version};
 use crate::support::{Daemon, Setup, repo, wait_until};
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(repo(path)).unwrap()
+}
+
+#[track_caller]
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
 }
 
 /// Runs a program that must succeed, and returns all that it printed.
@@ -49,7 +54,7 @@ fn exporter() -> Setup {
 }
 
 /// Runs the shipped config and rules, only faster. Returns once every exporter's hold is over.
-fn prometheus(exporters: &[&Daemon]) -> Prometheus {
+fn prometheus(version: Version, exporters: &[&Daemon]) -> Prometheus {
     let targets: Vec<_> = exporters.iter().map(|exporter| exporter.address()).collect();
     let mut config = read("config/prometheus/prometheus.yml")
         .replace(r#"["127.0.0.1:10477"]"#, &format!("{targets:?}"))
@@ -60,7 +65,7 @@ fn prometheus(exporters: &[&Daemon]) -> Prometheus {
         let path = repo("config/prometheus").join(file);
         config = config.replace(&format!("- {file}"), &format!("- {path:?}"));
     }
-    let prometheus = Prometheus::start(peer("prometheus"), &config);
+    let prometheus = Prometheus::start(version, &config);
     let released = "count(sched_exporter_held_series == 0 and sched_exporter_series > 0)";
     wait_until("the holds to end", || prometheus.value(released) == Some(targets.len() as f64));
     prometheus

@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use regex::Regex;
 use sched_exporter::metrics::{Family, GAUGES, Scope};
 use sched_exporter::telemetry::Telemetry;
+use serde_json::json;
 
 use super::{dashboard, events_of_every_metric, exporter, prometheus, read, values, wait_for_data};
+use crate::support::prometheus::on_both_majors;
 use crate::support::wait_until;
 
 fn documented() -> Vec<String> {
@@ -96,21 +98,43 @@ fn none_adds_up_different_resources() {
 #[test]
 #[ignore = "needs Prometheus"]
 fn every_documented_query_and_recording_rule_has_data() {
-    let daemon = exporter().start();
-    daemon.count(events_of_every_metric());
-    let prometheus = prometheus(&[&daemon]);
-    let recorded = values("config/prometheus/recording-rules.yml", "- record: ");
-    assert!(documented().len() > 10 && recorded.len() > 5);
-    for query in [documented(), recorded].concat() {
-        wait_for_data(&prometheus, &query);
-    }
-    let groups = prometheus.api("rules", &[])["groups"].take();
-    let rules = groups.as_array().unwrap().iter().flat_map(|group| group["rules"].as_array());
-    for rule in rules.flatten() {
-        assert_ne!(rule["health"], "err", "{rule}");
-    }
-    // Nothing is wrong with this exporter, though most of its routes were never used.
-    wait_until("no alert about the exporter", || {
-        prometheus.query(r#"ALERTS{job="sched-exporter"}"#).is_empty()
+    on_both_majors(|version| {
+        let daemon = exporter().start();
+        daemon.count(events_of_every_metric());
+        let prometheus = prometheus(version, &[&daemon]);
+        let recorded = values("config/prometheus/recording-rules.yml", "- record: ");
+        assert!(documented().len() > 10 && recorded.len() > 5);
+        for query in [documented(), recorded].concat() {
+            wait_for_data(&prometheus, &query);
+        }
+        let groups = prometheus.api("rules", &[])["groups"].take();
+        let rules = groups.as_array().unwrap().iter().flat_map(|group| group["rules"].as_array());
+        for rule in rules.flatten() {
+            assert_ne!(rule["health"], "err", "{rule}");
+        }
+        // Nothing is wrong with this exporter, though most of its routes were never used.
+        wait_until("no alert about the exporter", || {
+            prometheus.query(r#"ALERTS{job="sched-exporter"}"#).is_empty()
+        });
+    });
+}
+
+#[test]
+#[ignore = "needs Prometheus"]
+fn every_match_on_a_bound_finds_its_bucket_however_prometheus_spells_it() {
+    let (queries, bound) = (all().concat(), Regex::new(r#"\ble=~?"[^"]*""#).unwrap());
+    let matchers = Vec::from_iter(bound.find_iter(&queries).map(|found| found.as_str()));
+    assert!(matchers.len() >= 3, "{matchers:?}");
+    on_both_majors(|version| {
+        let daemon = exporter().start();
+        for runtime in [299, 300, 301] {
+            let victim = json!({"job": "train", "runtime_seconds": runtime});
+            daemon.count(json!({"type": "preemption", "victims": [victim]}));
+        }
+        let prometheus = prometheus(version, &[&daemon]);
+        for matcher in &matchers {
+            let query = format!("sum(sched_preempted_runtime_seconds_bucket{{{matcher}}})");
+            assert_eq!(prometheus.value(&query), Some(2.0), "{query}");
+        }
     });
 }
