@@ -18,7 +18,7 @@ pub use outcome::{Outcome, Victim, Waited};
 pub use pod::{Checkpoint, Deletion, End, FailedAttempt, Links, PodState, Presence, Start};
 pub use records::{Changes, Expiring, Records, Table};
 pub use shared::{
-    EventCount, Evictions, Loss, Losses, Nominations, WorkloadOfOwner, WorkloadState,
+    EventCount, Evictions, Level, Loss, Losses, Nominations, WorkloadOfOwner, WorkloadState,
 };
 
 use crate::time::Time;

@@ -49,7 +49,9 @@ pub struct PodState {
     pub is_placement_due: bool,
     /// As a victim or as a finished task. Also true if there is nothing to count.
     pub is_counted: bool,
+    /// Why it waits, by its own condition and by the latest Event. Either may be empty.
     pub wait_reason: String,
+    pub event_reason: String,
     pub nominated_to: Option<Key>,
     pub events: Vec<TakenEvent>,
     /// From the Events about it, each with whether it was there at the baseline.
@@ -205,8 +207,9 @@ impl PodState {
         let Links { owner, run, .. } = self.links;
         self.links =
             Links { owner: pod.links.owner.or(owner), run: run.or(pod.links.run), ..pod.links };
-        if has_node || !pod.wait_reason.is_empty() || self.wait_reason == "gated" {
-            self.wait_reason = std::mem::take(&mut pod.wait_reason);
+        self.wait_reason = std::mem::take(&mut pod.wait_reason);
+        if has_node {
+            self.event_reason.clear();
         }
         self.apply_start(&pod, is_wiped);
         self.apply_stop(&pod);

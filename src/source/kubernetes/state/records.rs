@@ -9,7 +9,9 @@ use std::sync::OnceLock;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{EventCount, Evictions, Losses, Nominations, PodState, WorkloadOfOwner, WorkloadState};
+use super::{
+    EventCount, Evictions, Level, Losses, Nominations, PodState, WorkloadOfOwner, WorkloadState,
+};
 use crate::source::kubernetes::key::Key;
 use crate::source::kubernetes::naming::{JobName, NamespaceLabels};
 use crate::source::{Sink, StateError, Stored, Update};
@@ -49,6 +51,7 @@ tables! {
     b'5' Expiring<Losses>,
     b'6' Expiring<Nominations>,
     b'7' Expiring<EventCount>,
+    b'8' Level,
 }
 
 trait Change: Any + Send + Sync {

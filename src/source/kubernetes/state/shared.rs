@@ -1,10 +1,11 @@
-//! The records about things that several pods share: a Workload, a pod group, a run or a node.
+//! The records about things that several pods share: a job, a Workload, a group, a run or a node.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Eviction, Preemptor, SLACK, push_bounded};
+use crate::source::Stored;
 use crate::source::kubernetes::key::Key;
 use crate::source::kubernetes::naming::JobName;
 use crate::source::kubernetes::objects::workload::WorkloadSnapshot;
@@ -79,6 +80,18 @@ impl Nominations {
             .then_some(first)
     }
 }
+
+/// The level of waiting tasks that was last sent for a job, unless that was 0.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Level {
+    pub tenant: String,
+    pub job: String,
+    pub tasks: u32,
+    pub since: Option<Time>,
+    pub reason: String,
+}
+
+impl Stored for Level {}
 
 /// The count that has been taken from an Event about a pod group.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

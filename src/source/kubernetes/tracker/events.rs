@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::victims::Casualty;
 use super::workloads::QueueWait;
 use super::{Notice, Tracker};
-use crate::event::{self, Event, Outcome, Resources, Text, Type, Veto};
+use crate::event::{self, Event, MAX_COUNT, Outcome, Resources, Text, Type, Veto};
 use crate::source::kubernetes::key::Key;
 use crate::source::kubernetes::naming::JobName;
 use crate::source::kubernetes::objects::resources::Amounts;
-use crate::source::kubernetes::state::{Checkpoint, FailedAttempt, PodState, SLACK, Start};
+use crate::source::kubernetes::state::{Checkpoint, FailedAttempt, Level, PodState, SLACK, Start};
 use crate::source::{job_label, label};
 use crate::time::Time;
 
@@ -78,6 +78,19 @@ impl Tracker<'_> {
         }));
         let (r#type, outcome) = (Some(Type::OfferEvaluation), Some(Outcome::Unassigned));
         self.events.push(Event { r#type, outcome, count: Some(times), ..event });
+    }
+
+    /// It has no time, and so stands as of its arrival.
+    pub(super) fn push_level(&mut self, level: &Level) {
+        self.events.push(Event {
+            scheduler: owned(&self.settings.scheduler),
+            tenant: owned(&level.tenant),
+            job: owned_job(&level.job),
+            tasks: Some(f64::from(level.tasks).min(MAX_COUNT)),
+            since: level.since,
+            reason: owned(&level.reason),
+            ..Event::new(Type::Pending)
+        });
     }
 
     /// A pod that never started, that asked for nothing or whose end nothing tells adds nothing.

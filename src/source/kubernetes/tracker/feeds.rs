@@ -69,6 +69,12 @@ impl Feeds {
         })
     }
 
+    /// Whether the records say what waits now, and not what did at some point of a list or a backlog.
+    pub fn know_what_waits(&self) -> bool {
+        let is_current = |it: Collection| self[it].caught_up.is_some() || self[it].outage.is_some();
+        Collection::ALL.into_iter().filter(|it| *it != Collection::Events).all(is_current)
+    }
+
     /// The steady time up to which nothing more can come, or `None` while a collection is behind.
     ///
     /// Waits are measured on this, so they stand still while a collection lags. While the Events

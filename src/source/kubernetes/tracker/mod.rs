@@ -5,6 +5,7 @@
 
 mod events;
 mod feeds;
+mod pending;
 mod pods;
 #[cfg(test)]
 mod tests;
@@ -16,13 +17,14 @@ use std::ops::Range;
 use std::time::Duration;
 
 use self::feeds::{EVENT_LIFE, Feeds, Position};
+use self::pending::Queue;
 use super::collection::Collection;
 use super::feed::{Outage, WatchMessage};
 use super::key::Key;
 use super::naming::{JobName, NamespaceLabels};
 use super::objects::{Content, Object};
 use super::state::{
-    Changes, EventCount, Evictions, Expiring, Losses, Nominations, PodState, Records, Table,
+    Changes, EventCount, Evictions, Expiring, Level, Losses, Nominations, PodState, Records, Table,
     Waited, WorkloadOfOwner, WorkloadState,
 };
 use crate::config::source::Kubernetes;
@@ -50,12 +52,15 @@ pub enum Notice {
 
 /// Work that can touch every pod is cut into these, so that the output can be stored in between.
 enum Task {
-    /// Finds what was waiting in a slice of the stored state.
+    /// Takes up the waits and the levels in a slice of the stored state.
     Resume(u8),
     /// Handles the objects in a slice that a list lacks.
     FindVanished(Collection, u8),
     /// With no version, the collection is no longer there.
     EndList(Collection, Option<String>),
+    /// Files what waits in a slice under its job's name, which a namespace's labels can change.
+    Requeue(u8),
+    SendLevel(Key),
     Review(Key),
     Advance(Time),
     Decide(Key),
@@ -84,6 +89,9 @@ pub struct Tracker<'a> {
     waiting_briefly: BTreeSet<(Time, Key)>,
     /// The victims that wait for the others of their decision, each with when it was found.
     decisions: BTreeMap<Key, BTreeMap<Key, Time>>,
+    queue: Queue,
+    /// The labels of a namespace have changed since the queue was made.
+    is_queue_stale: bool,
 }
 
 impl<'a> Tracker<'a> {
@@ -100,7 +108,9 @@ impl<'a> Tracker<'a> {
             records,
             feeds,
             now,
-            tasks: (0..=u8::MAX).map(Task::Resume).collect(),
+            tasks: (0..=u8::MAX)
+                .flat_map(|slice| [Task::Resume(slice), Task::Requeue(slice)])
+                .collect(),
             events: Vec::new(),
             notices: Vec::new(),
             has_position_to_store: false,
@@ -110,6 +120,8 @@ impl<'a> Tracker<'a> {
             waiting: BTreeSet::new(),
             waiting_briefly: BTreeSet::new(),
             decisions: BTreeMap::new(),
+            queue: Queue::default(),
+            is_queue_stale: false,
         }
     }
 
@@ -191,7 +203,11 @@ impl<'a> Tracker<'a> {
                     });
                 }
             }
-            Content::Namespace(labels) => self.records.keep(object.name, labels, None),
+            Content::Namespace(labels) => {
+                self.is_queue_stale |=
+                    self.records.find::<NamespaceLabels>(object.name).unwrap_or_default() != labels;
+                self.records.keep(object.name, labels, None);
+            }
             Content::Irrelevant | Content::Unread => {}
         }
     }
@@ -253,9 +269,14 @@ impl<'a> Tracker<'a> {
         (progress.listed, self.has_position_to_store) = (None, true);
     }
 
-    /// Ends the waits that are over.
+    /// Sends the levels that have changed, and ends the waits that are over.
     pub fn tick(&mut self, now: Now) {
         self.now = now;
+        if std::mem::take(&mut self.is_queue_stale) {
+            self.tasks.extend((0..=u8::MAX).map(Task::Requeue));
+        } else if self.feeds.know_what_waits() {
+            self.tasks.extend(self.queue.take_changed().into_iter().map(Task::SendLevel));
+        }
         let Some(complete) = self.feeds.complete_until(now.steady) else { return };
         let are_events_read = self.feeds.is_readable(Collection::Events);
         self.brief_horizon = if are_events_read { now.steady } else { complete };
@@ -284,6 +305,8 @@ impl<'a> Tracker<'a> {
             Task::Resume(slice) => self.resume(slice),
             Task::FindVanished(collection, slice) => self.find_vanished(collection, slice),
             Task::EndList(collection, version) => self.move_to(collection, version),
+            Task::Requeue(slice) => self.requeue(slice),
+            Task::SendLevel(job) => self.send_level(job),
             Task::Review(pod) => self.edit_pod(pod, |_| {}),
             Task::Advance(horizon) => self.horizon = horizon,
             Task::Decide(decision) => self.decide(decision),
@@ -296,6 +319,16 @@ impl<'a> Tracker<'a> {
         for (key, pod) in self.records.slice::<PodState>(slice) {
             self.note_needs(&pod);
             self.move_wait(key, None, pod.waiting_since);
+        }
+        self.records.slice::<Level>(slice).into_keys().for_each(|job| self.queue.send_again(job));
+    }
+
+    fn requeue(&mut self, slice: u8) {
+        for (key, pod) in self.records.slice::<PodState>(slice) {
+            self.queue_pod(key, &pod);
+        }
+        for (key, workload) in self.records.slice::<Expiring<WorkloadState>>(slice) {
+            self.queue_workload(key, &workload.value);
         }
     }
 

@@ -146,10 +146,10 @@ impl Tracker<'_> {
         match event {
             SchedulerEvent::PodRefused(about, attempt) => self.edit_pod(about.uid, |pod| {
                 let times = take(pod, about);
+                if times > 0 && !pod.has_node && !attempt.rejections.is_empty() {
+                    pod.event_reason = attempt.leading_reason().into();
+                }
                 if times > 0 && !is_baseline {
-                    if pod.is_pending() && pod.wait_reason.is_empty() {
-                        pod.wait_reason = attempt.leading_reason().into();
-                    }
                     pod.attempts.push(FailedAttempt { times, ..attempt });
                 }
             }),
@@ -229,6 +229,9 @@ impl Tracker<'_> {
             pod.waiting_since = None;
         }
         self.move_wait(key, before.waiting_since, pod.waiting_since);
+        if before.is_pending() || pod.is_pending() {
+            self.queue_pod(key, &pod);
+        }
         match pod.is_spent() {
             _ if pod == *before => {}
             true => self.records.remove::<PodState>(key),

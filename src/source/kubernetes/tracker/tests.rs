@@ -242,6 +242,7 @@ fn two_days_after_the_cluster_is_emptied_nothing_is_remembered() {
             rig.count::<Expiring<Losses>>(),
             rig.count::<Expiring<Nominations>>(),
             rig.count::<Expiring<EventCount>>(),
+            rig.count::<Level>(),
         ]
     };
     assert!(!records(&rig).contains(&0), "{:?}", records(&rig));
@@ -250,6 +251,6 @@ fn two_days_after_the_cluster_is_emptied_nothing_is_remembered() {
         rig.send(collection, WatchMessage::Listed("2".into()));
     }
     rig.wait(2 * DAY + EVENT_LIFE);
-    assert_eq!(records(&rig), [0; 8]);
+    assert_eq!(records(&rig), [0; 9]);
     assert!(rig.tracker.waiting.is_empty() && rig.tracker.decisions.is_empty());
 }

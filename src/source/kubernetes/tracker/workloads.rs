@@ -73,6 +73,7 @@ impl Tracker<'_> {
             }
         }
         state.job = job;
+        self.queue_workload(name, &state);
         self.records.keep(name, state, None);
     }
 
@@ -85,6 +86,7 @@ impl Tracker<'_> {
             self.let_expire::<WorkloadOfOwner>(owner);
         }
         state.waiting = None;
+        self.queue_workload(name, &state);
         self.records.keep(name, state, self.life());
     }
 

@@ -1,0 +1,127 @@
+//! What waits now: each job's pods that want a node, and those that Kueue has not let it create.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+
+use super::Tracker;
+use crate::source::kubernetes::key::Key;
+use crate::source::kubernetes::naming::JobName;
+use crate::source::kubernetes::state::{Level, PodState, WorkloadState};
+use crate::time::Time;
+
+/// A pod or a Workload.
+#[derive(PartialEq)]
+struct Waiter {
+    tasks: u32,
+    since: Option<Time>,
+    reason: String,
+    /// For a pod behind Kueue's gate, the Workload that knows why.
+    gated_by: Option<Key>,
+}
+
+/// An index of the records of all that waits, so that a job's level needs no search.
+#[derive(Default)]
+pub struct Queue {
+    /// By the key of their job, and then by their own.
+    waiters: BTreeMap<(Key, Key), Waiter>,
+    job_of: HashMap<Key, Key>,
+    /// The tenant and the name of each job that has waiters.
+    names: HashMap<Key, (String, String)>,
+    /// The jobs whose level may differ from the one that was last sent.
+    changed: BTreeSet<Key>,
+    /// Those whose level is sent even if it is the same, as it may have expired meanwhile.
+    unconfirmed: BTreeSet<Key>,
+}
+
+impl Queue {
+    fn set(&mut self, key: Key, job: JobName, waiter: Waiter) {
+        let job_key = Key::named("job", &job.tenant, &job.job);
+        if self.waiters.get(&(job_key, key)) != Some(&waiter) {
+            self.remove(key);
+            self.waiters.insert((job_key, key), waiter);
+            self.job_of.insert(key, job_key);
+            self.names.insert(job_key, (job.tenant, job.job));
+            self.changed.insert(job_key);
+        }
+    }
+
+    fn remove(&mut self, key: Key) {
+        if let Some(job) = self.job_of.remove(&key) {
+            self.waiters.remove(&(job, key));
+            self.changed.insert(job);
+        }
+    }
+
+    fn of_job(&self, job: Key) -> impl Iterator<Item = &Waiter> {
+        self.waiters.range((job, Key([0; 8]))..=(job, Key([u8::MAX; 8]))).map(|(_, waiter)| waiter)
+    }
+
+    pub fn send_again(&mut self, job: Key) {
+        self.changed.insert(job);
+        self.unconfirmed.insert(job);
+    }
+
+    pub fn take_changed(&mut self) -> BTreeSet<Key> {
+        std::mem::take(&mut self.changed)
+    }
+}
+
+impl Tracker<'_> {
+    pub(super) fn queue_pod(&mut self, key: Key, pod: &PodState) {
+        if !pod.is_pending() {
+            return self.queue.remove(key);
+        }
+        let gated_by = self.workload_key(pod).filter(|_| pod.wait_reason == "gated");
+        let reason = if pod.wait_reason.is_empty() { &pod.event_reason } else { &pod.wait_reason };
+        let waiter = Waiter { tasks: 1, since: pod.created, reason: reason.clone(), gated_by };
+        self.queue.set(key, self.resolve(pod.job.clone()), waiter);
+    }
+
+    pub(super) fn queue_workload(&mut self, key: Key, workload: &WorkloadState) {
+        // Its gated pods count for themselves, but their reason is the Workload's.
+        self.queue.changed.extend(workload.owner.and_then(|pod| self.queue.job_of.get(&pod)));
+        let Some((tasks, reason)) = workload.waiting.clone() else { return self.queue.remove(key) };
+        let waiter = Waiter { tasks, since: workload.queued, reason, gated_by: None };
+        self.queue.set(key, self.resolve(workload.job.clone()), waiter);
+    }
+
+    /// Sends a job's level, if it is not the one that was sent last.
+    pub(super) fn send_level(&mut self, job: Key) {
+        let (sent, level) = (self.records.get::<Level>(job), self.level(job));
+        if !self.queue.unconfirmed.remove(&job) && level == sent {
+            return;
+        }
+        match (level, sent) {
+            (Some(level), _) => {
+                self.push_level(&level);
+                self.records.put(job, level);
+            }
+            (None, Some(Level { tenant, job: name, .. })) => {
+                self.push_level(&Level { tenant, job: name, ..Level::default() });
+                self.records.remove::<Level>(job);
+            }
+            (None, None) => {}
+        }
+    }
+
+    /// Its reason is that of the task that has waited longest, among those that have one.
+    fn level(&mut self, job: Key) -> Option<Level> {
+        if self.queue.of_job(job).next().is_none() {
+            self.queue.names.remove(&job);
+        }
+        let waiters = || self.queue.of_job(job).filter(|waiter| waiter.tasks > 0);
+        let oldest = waiters().min_by_key(|waiter| (waiter.reason.is_empty(), waiter.since))?;
+        let workload = oldest.gated_by.and_then(|key| self.records.find::<WorkloadState>(key));
+        let (tenant, name) = self.queue.names.get(&job)?.clone();
+        Some(Level {
+            tenant,
+            job: name,
+            tasks: waiters().fold(0, |sum, waiter| sum.saturating_add(waiter.tasks)),
+            since: waiters().filter_map(|waiter| waiter.since).min(),
+            reason: workload
+                .and_then(|it| it.waiting)
+                .map_or_else(|| oldest.reason.clone(), |it| it.1),
+        })
+    }
+}
