@@ -2,6 +2,7 @@
 //!
 //! A victim gets the condition `DisruptionTarget`. Only a `Preempted` Event names its preemptor.
 
+use super::volcano;
 use crate::source::kubernetes::key::Key;
 use crate::source::kubernetes::objects::event::{Event, SchedulerEvent};
 use crate::source::kubernetes::objects::pod::{Pod, PodSnapshot};
@@ -78,8 +79,10 @@ fn attempt(event: &Event<'_>) -> Option<FailedAttempt> {
         Some(found) => {
             Some(FailedAttempt { cut_message: cut.and_then(beginning), ..event.attempt(found) })
         }
-        None if note.starts_with("skip schedule deleting pod") => None,
-        // Autoscalers use this reason too, and Volcano does for pods that it has not tried.
+        None if note.starts_with("skip schedule deleting pod") || volcano::is_no_refusal(note) => {
+            None
+        }
+        // Autoscalers use this reason too.
         None if event.controller().is_empty() || event.controller().contains("scheduler") => {
             Some(event.attempt(Rejections::new()))
         }

@@ -16,6 +16,7 @@ use crate::time::Time;
 
 /// Its client is rate-limited, so a deletion can come well after the eviction.
 const DELETION_DELAY: Duration = Duration::from_secs(30);
+const UNTRIED: &str = "pod group is not ready";
 
 pub fn read_pod(pod: &Pod<'_>, snapshot: &mut PodSnapshot) {
     let group = pod.metadata.annotations.get("scheduling.k8s.io/group-name");
@@ -39,7 +40,7 @@ pub fn read_pod(pod: &Pod<'_>, snapshot: &mut PodSnapshot) {
 
     let Some(waiting) = pod.status.conditions.if_false("PodScheduled") else { return };
     snapshot.nomination = pod.status.nominated_node_name.if_set().map(Key::of).zip(waiting.since());
-    if waiting.message.starts_with("pod group is not ready") {
+    if waiting.message.starts_with(UNTRIED) {
         // This pod was not tried. The message ends with the verdict on the sibling that was.
         let verdict = waiting.message.find(" 0/").map(|start| &waiting.message[start + 1..]);
         let rejections = verdict.and_then(reasons::histogram);
@@ -65,6 +66,11 @@ pub fn read_event(event: &Event<'_>) -> Option<SchedulerEvent> {
         }
         _ => None,
     }
+}
+
+/// It writes `FailedScheduling` also for a pod that it has not tried, and for one that fits.
+pub fn is_no_refusal(message: &str) -> bool {
+    message.starts_with(UNTRIED) || message.contains(" can possibly be assigned to ")
 }
 
 fn is_held_by_queue(message: &str) -> bool {

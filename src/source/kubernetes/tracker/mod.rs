@@ -4,7 +4,9 @@
 //! more to do, before the next message, and stores each [`Output`] as one.
 
 mod events;
+mod expiry;
 mod feeds;
+mod lists;
 mod pending;
 mod pods;
 #[cfg(test)]
@@ -13,20 +15,16 @@ mod victims;
 mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::ops::Range;
 use std::time::Duration;
 
-use self::feeds::{EVENT_LIFE, Feeds, Position};
+use self::feeds::{Feeds, Position};
 use self::pending::Queue;
 use super::collection::Collection;
 use super::feed::{Outage, WatchMessage};
 use super::key::Key;
-use super::naming::{JobName, NamespaceLabels};
+use super::naming::NamespaceLabels;
 use super::objects::{Content, Object};
-use super::state::{
-    Changes, EventCount, Evictions, Expiring, Level, Losses, Nominations, PodState, Records, Table,
-    Waited, WorkloadOfOwner, WorkloadState,
-};
+use super::state::{Changes, Expiring, Level, PodState, Records, Waited, WorkloadState};
 use crate::config::source::Kubernetes;
 use crate::event::Event;
 use crate::source::StateError;
@@ -225,50 +223,6 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    /// What a list lacks was deleted while nothing was watching.
-    fn end_list(&mut self, collection: Collection, version: Option<String>) {
-        self.tasks.extend((0..=u8::MAX).map(|slice| Task::FindVanished(collection, slice)));
-        self.tasks.push_back(Task::EndList(collection, version));
-    }
-
-    fn find_vanished(&mut self, collection: Collection, slice: u8) {
-        let listed = self.feeds[collection].listed.take().unwrap_or_default();
-        let lacks = |key: &Key| !listed.contains(key);
-        match collection {
-            Collection::Pods => self.vanish_pods(slice, lacks),
-            Collection::Events => self.vanish_events(slice, lacks),
-            Collection::Workloads => {
-                let gone = self.existing::<WorkloadState>(slice).into_iter().filter(lacks);
-                gone.for_each(|key| self.delete_workload(key));
-            }
-            Collection::Namespaces => {
-                let gone = self.existing::<NamespaceLabels>(slice).into_iter().filter(lacks);
-                gone.for_each(|key| self.let_expire::<NamespaceLabels>(key));
-            }
-            Collection::Claims => {}
-        }
-        self.feeds[collection].listed = Some(listed);
-    }
-
-    fn move_to(&mut self, collection: Collection, version: Option<String>) {
-        let progress = &mut self.feeds[collection];
-        let as_of = progress.position.as_ref().map(|position| position.as_of);
-        // In a quiet cluster the other positions expire all the time, but their objects stay listed.
-        let is_gap = |as_of| match collection {
-            Collection::Pods => true,
-            Collection::Namespaces => false,
-            _ => self.now.wall.since(as_of) > EVENT_LIFE / 2,
-        };
-        if version.is_some() && as_of.is_some_and(is_gap) {
-            let name = collection.name();
-            let why = format!("the position in the {name} had expired; listed them again");
-            self.notices.push(Notice::Gap(why));
-        }
-        let as_of = as_of.unwrap_or(self.now.wall);
-        progress.position = version.map(|version| Position { version, as_of });
-        (progress.listed, self.has_position_to_store) = (None, true);
-    }
-
     /// Sends the levels that have changed, and ends the waits that are over.
     pub fn tick(&mut self, now: Now) {
         self.now = now;
@@ -332,21 +286,6 @@ impl<'a> Tracker<'a> {
         }
     }
 
-    fn sweep(&mut self, slice: u8) {
-        // A pod can preempt for as long as it waits, so the names of its groups must last as long.
-        for pod in self.records.slice::<PodState>(slice).values().filter(|pod| pod.is_pending()) {
-            self.name_groups_of(pod);
-        }
-        self.records.sweep::<WorkloadState>(slice, self.horizon);
-        self.records.sweep::<WorkloadOfOwner>(slice, self.horizon);
-        self.records.sweep::<NamespaceLabels>(slice, self.horizon);
-        self.records.sweep::<JobName>(slice, self.horizon);
-        self.records.sweep::<Evictions>(slice, self.horizon);
-        self.records.sweep::<Losses>(slice, self.horizon);
-        self.records.sweep::<Nominations>(slice, self.horizon);
-        self.records.sweep::<EventCount>(slice, self.horizon);
-    }
-
     /// About how often the horizon moves, since a watch is opened anew this often by default.
     fn round(&self) -> Duration {
         (self.settings.event_wait.0 / 3).clamp(Duration::from_millis(100), Duration::from_secs(10))
@@ -364,41 +303,6 @@ impl<'a> Tracker<'a> {
             }
             _ => Waited::Fully,
         }
-    }
-
-    /// When a record that is used now may expire: once no Event can still refer to it.
-    fn life(&self) -> Option<Range<Time>> {
-        let earliest = self.now.steady.plus(EVENT_LIFE + self.settings.event_wait.0);
-        Some(earliest..earliest.plus(EVENT_LIFE))
-    }
-
-    fn edit_shared<T>(&mut self, key: Key, change: impl FnOnce(&mut T))
-    where
-        T: Default + PartialEq,
-        Expiring<T>: Table,
-    {
-        let mut value = self.records.find(key).unwrap_or_default();
-        change(&mut value);
-        self.records.keep(key, value, self.life());
-    }
-
-    /// For a record whose object has been deleted.
-    fn let_expire<T: PartialEq>(&mut self, key: Key)
-    where
-        Expiring<T>: Table,
-    {
-        if let Some(value) = self.records.find::<T>(key) {
-            self.records.keep(key, value, self.life());
-        }
-    }
-
-    /// The records in a slice whose objects have not been deleted.
-    fn existing<T>(&self, slice: u8) -> Vec<Key>
-    where
-        Expiring<T>: Table,
-    {
-        let records = self.records.slice::<Expiring<T>>(slice).into_iter();
-        records.filter(|(_, record)| record.expires.is_none()).map(|(key, _)| key).collect()
     }
 
     pub fn take_notices(&mut self) -> Vec<Notice> {

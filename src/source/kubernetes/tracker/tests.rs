@@ -4,9 +4,14 @@ use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
+use super::feeds::EVENT_LIFE;
 use super::*;
 use crate::event::Type;
 use crate::source::kubernetes::collection::Collection::{Events, Pods, Workloads};
+use crate::source::kubernetes::naming::JobName;
+use crate::source::kubernetes::state::{
+    EventCount, Evictions, Losses, Nominations, Table, WorkloadOfOwner,
+};
 
 const START: Time = Time(1_798_891_200_000);
 const WATCH: Duration = Duration::from_secs(10);

@@ -216,8 +216,11 @@ fn assert_replay(name: &str, decisions: f64) -> (Scrape, Daemon) {
     let listed = daemon.get("/api/v1/preemptions?limit=1000").json();
     let listed = listed["preemptions"].as_array().unwrap().iter();
     let listed: Vec<&Value> = listed.flat_map(|it| it["victims"].as_array().unwrap()).collect();
-    for Victim { name, node, .. } in recording.truth.victims.iter().filter(|_| listed.len() < 20) {
-        assert!(listed.iter().any(|it| it["task"] == **name), "{name} on {node}");
+    for Victim { name, node, .. } in &recording.truth.victims {
+        assert!(
+            listed.iter().any(|it| it["task"] == **name && it["node"] == **node),
+            "{name} on {node}"
+        );
     }
     (scrape, daemon)
 }
@@ -292,7 +295,10 @@ fn yunikorn_equals_its_truth() {
 #[test]
 fn yunikorn_has_victims_with_no_preemptor_and_its_placeholders_are_no_work() {
     let (scrape, _) = assert_replay("yunikorn-made-up", 2.0);
-    assert!(!format!("{scrape:?}").contains("gang"));
+    assert!(!format!("{scrape:?}").contains("tg-gang"));
+    for selector in [ASSIGNED, ENDED_CPU] {
+        assert!(!scrape.sum_by(selector, &["job_name"]).contains_key("gang"), "{selector}");
+    }
 }
 
 const LIVE_RUNS: [&str; 4] = ["kueue-A", "volcano-A", "kai-A", "yunikorn-A"];
