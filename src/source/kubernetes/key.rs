@@ -18,6 +18,11 @@ impl Key {
         Key::of(crate::key::join([kind, namespace, name]))
     }
 
+    /// A later pod can have the same name.
+    pub fn pod_name(namespace: &str, name: &str) -> Key {
+        Key::named("Pod", namespace, name)
+    }
+
     pub fn pod_group(namespace: &str, name: &str) -> Key {
         Key::named("PodGroup", namespace, name)
     }

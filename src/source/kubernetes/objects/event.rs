@@ -49,8 +49,9 @@ struct Source<'a> {
 pub enum SchedulerEvent {
     PodEvicted(PodReference, Eviction),
     PodRefused(PodReference, FailedAttempt),
-    /// Each eviction applies to the pods that belong to the object with that key.
-    GroupsEvicted(Vec<(Key, Eviction)>),
+    /// It applies to the pods that belong to the object with that key.
+    GroupEvicted(Key, Eviction),
+    NameEvicted(NamedVictim),
     /// A pod group was turned down as a whole. `name` stands in if none of its pods is known.
     GroupRefused {
         group: Key,
@@ -59,6 +60,15 @@ pub enum SchedulerEvent {
     },
     /// Kueue has queued the job with this uid.
     JobQueued(Key, JobName),
+}
+
+/// A victim that an Event about its pod group names, with no uid.
+pub struct NamedVictim {
+    pub name: String,
+    pub group: Key,
+    /// It stands in if no pod of the group is known.
+    pub job: JobName,
+    pub eviction: Eviction,
 }
 
 pub struct PodReference {

@@ -6,12 +6,12 @@
 use super::word_after;
 use crate::source::kubernetes::key::Key;
 use crate::source::kubernetes::naming::{JobName, without_uid};
-use crate::source::kubernetes::objects::event::{Event, SchedulerEvent};
+use crate::source::kubernetes::objects::event::{Event, NamedVictim, SchedulerEvent};
 use crate::source::kubernetes::objects::meta::Labels;
 use crate::source::kubernetes::objects::pod::{Pod, PodSnapshot};
 use crate::source::kubernetes::objects::resources::add;
 use crate::source::kubernetes::reasons::{self, CONSTRAINT, RESOURCES, Rejection, Rejections};
-use crate::source::kubernetes::state::{Cause, Eviction, Preemptor, SLACK};
+use crate::source::kubernetes::state::{Cause, Eviction, Preemptor};
 use crate::time::Time;
 
 /// The pods in these hold the whole GPUs that other pods share.
@@ -76,22 +76,18 @@ pub fn read_event(event: &Event<'_>) -> Option<SchedulerEvent> {
             let evictor =
                 annotation("evictor-pod-group-namespace").zip(annotation("evictor-pod-group-name"));
             let evictor = evictor.as_ref().map(|(namespace, name)| (&**namespace, &**name));
-            let named = eviction(event.last_time()?, message, evictor)?.reported_late();
+            let eviction = eviction(event.last_time()?, message, evictor)?.reported_late();
             let (namespace, pod) =
                 message.strip_prefix("Pod ")?.split(' ').next()?.split_once('/')?;
-            // Events are rationed, so the rest of a large group is never named.
-            let deletion = named.at.minus(SLACK)..=named.at.plus(SLACK);
-            let unnamed = Eviction { deletion, is_certain: false, ..named.clone() };
-            let evictions = vec![(Key::named("Pod", namespace, pod), named), (group(), unnamed)];
-            Some(SchedulerEvent::GroupsEvicted(evictions))
+            let (name, job) = (pod.into(), job_of_group(namespace, &about.name));
+            Some(SchedulerEvent::NameEvicted(NamedVictim { name, group: group(), job, eviction }))
         }
         ("Unschedulable", "Pod") => event.pod_refused(rejections(message)),
         // The group's other Events repeat those of its pods.
         ("Unschedulable", "PodGroup") if message.contains(OVER_QUOTA) => {
-            let job = generated_for(&about.name).unwrap_or(&about.name);
             Some(SchedulerEvent::GroupRefused {
                 group: group(),
-                name: Some(JobName::plain(&about.namespace, job)),
+                name: Some(job_of_group(&about.namespace, &about.name)),
                 attempt: event.attempt(reasons::single(RESOURCES, "quota")),
             })
         }
@@ -102,6 +98,10 @@ pub fn read_event(event: &Event<'_>) -> Option<SchedulerEvent> {
 /// The NAME in `pg-NAME-UID`.
 fn generated_for(group: &str) -> Option<&str> {
     without_uid(group.strip_prefix("pg-")?)
+}
+
+fn job_of_group(namespace: &str, group: &str) -> JobName {
+    JobName::plain(namespace, generated_for(group).unwrap_or(group))
 }
 
 fn shared_gpus(annotations: &Labels<'_>) -> Option<f64> {

@@ -76,7 +76,11 @@ pub fn read_event(event: &Event<'_>) -> Option<SchedulerEvent> {
     let eviction = preemption(event.last_time()?, event.message())?;
     // The pods' deletion may have begun before the Event was written.
     let deletion = whole_seconds(eviction.at).minus(SLACK)..=*eviction.deletion.end();
-    Some(SchedulerEvent::GroupsEvicted(vec![(key, Eviction { deletion, ..eviction })]))
+    let eviction = Eviction { deletion, ..eviction };
+    Some(match event.pod() {
+        Some(pod) => SchedulerEvent::PodEvicted(pod, eviction),
+        None => SchedulerEvent::GroupEvicted(key, eviction),
+    })
 }
 
 pub fn preemption_of_workload(evicted: &Condition<'_>) -> Option<Eviction> {

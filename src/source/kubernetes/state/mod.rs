@@ -18,7 +18,8 @@ pub use outcome::{Outcome, Victim, Waited};
 pub use pod::{Checkpoint, Deletion, End, FailedAttempt, Links, PodState, Presence, Start};
 pub use records::{Changes, Expiring, Records, Table};
 pub use shared::{
-    EventCount, Evictions, Level, Loss, Losses, Nominations, WorkloadOfOwner, WorkloadState,
+    Departures, EventCount, Evictions, Level, Loss, Losses, Nominations, WorkloadOfOwner,
+    WorkloadState,
 };
 
 use crate::time::Time;

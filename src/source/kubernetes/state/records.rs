@@ -10,7 +10,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    EventCount, Evictions, Level, Losses, Nominations, PodState, WorkloadOfOwner, WorkloadState,
+    Departures, EventCount, Evictions, Level, Losses, Nominations, PodState, WorkloadOfOwner,
+    WorkloadState,
 };
 use crate::source::kubernetes::key::Key;
 use crate::source::kubernetes::naming::{JobName, NamespaceLabels};
@@ -52,6 +53,7 @@ tables! {
     b'6' Expiring<Nominations>,
     b'7' Expiring<EventCount>,
     b'8' Level,
+    b'9' Expiring<Departures>,
 }
 
 trait Change: Any + Send + Sync {

@@ -27,6 +27,24 @@ impl Evictions {
     }
 }
 
+/// When the pods of one name were created, and when they were stopped if anything tells.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Departures(Vec<(Option<Time>, Option<Time>)>);
+
+impl Departures {
+    pub fn add(&mut self, created: Option<Time>, stopped: Option<Time>) {
+        push_bounded(&mut self.0, (created, stopped), MOST_ENTRIES);
+    }
+
+    /// Whether the eviction can be about one of these pods.
+    pub fn explain(&self, eviction: &Eviction) -> bool {
+        self.0.iter().any(|(created, stopped)| {
+            *created <= Some(eviction.at)
+                && stopped.is_none_or(|at| eviction.deletion.contains(&at))
+        })
+    }
+}
+
 /// The victims of one run, oldest first.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Losses(pub Vec<Loss>);
@@ -93,7 +111,7 @@ pub struct Level {
 
 impl Stored for Level {}
 
-/// The count that has been taken from an Event about a pod group.
+/// The count that has been taken from an Event that is not about one pod's uid.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct EventCount(pub u32);
 

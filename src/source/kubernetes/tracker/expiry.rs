@@ -1,16 +1,20 @@
 //! How long the records that pods share are kept.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use super::Tracker;
 use super::feeds::EVENT_LIFE;
 use crate::source::kubernetes::key::Key;
 use crate::source::kubernetes::naming::{JobName, NamespaceLabels};
 use crate::source::kubernetes::state::{
-    EventCount, Evictions, Expiring, Losses, Nominations, PodState, Table, WorkloadOfOwner,
-    WorkloadState,
+    Departures, EventCount, Evictions, Expiring, Losses, Nominations, PodState, Table,
+    WorkloadOfOwner, WorkloadState,
 };
 use crate::time::Time;
+
+/// Nothing is stored with a pod group that would say when its Events are deleted.
+const EVENT_COUNT_LIFE: Duration = Duration::from_hours(24);
 
 impl Tracker<'_> {
     pub(super) fn sweep(&mut self, slice: u8) {
@@ -23,6 +27,7 @@ impl Tracker<'_> {
         self.records.sweep::<NamespaceLabels>(slice, self.horizon);
         self.records.sweep::<JobName>(slice, self.horizon);
         self.records.sweep::<Evictions>(slice, self.horizon);
+        self.records.sweep::<Departures>(slice, self.horizon);
         self.records.sweep::<Losses>(slice, self.horizon);
         self.records.sweep::<Nominations>(slice, self.horizon);
         self.records.sweep::<EventCount>(slice, self.horizon);
@@ -42,6 +47,15 @@ impl Tracker<'_> {
         let mut value = self.records.find(key).unwrap_or_default();
         change(&mut value);
         self.records.keep(key, value, self.life());
+    }
+
+    /// Notes the count of an Event about a pod group, and returns how much of it is new.
+    pub(super) fn take_group_event(&mut self, event: Key, count: u32) -> u32 {
+        let EventCount(taken) = self.records.find(event).unwrap_or_default();
+        let earliest = self.now.steady.plus(EVENT_COUNT_LIFE);
+        let life = earliest..earliest.plus(EVENT_COUNT_LIFE);
+        self.records.keep(event, EventCount(count.max(taken)), Some(life));
+        count.saturating_sub(taken)
     }
 
     /// For a record whose object has been deleted.

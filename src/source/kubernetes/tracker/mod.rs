@@ -7,6 +7,7 @@ mod events;
 mod expiry;
 mod feeds;
 mod lists;
+mod named;
 mod pending;
 mod pods;
 #[cfg(test)]

@@ -9,13 +9,9 @@ use crate::source::kubernetes::naming::{JobName, NamespaceLabels};
 use crate::source::kubernetes::objects::event::{PodReference, SchedulerEvent};
 use crate::source::kubernetes::objects::pod::PodSnapshot;
 use crate::source::kubernetes::state::{
-    EventCount, Evictions, FailedAttempt, Losses, Nominations, Outcome, PodState, Preemptor,
-    Presence, Waited,
+    Evictions, FailedAttempt, Losses, Nominations, Outcome, PodState, Preemptor, Presence, Waited,
 };
 use crate::time::Time;
-
-/// Nothing is stored with a pod group that would say when its Events are deleted.
-const EVENT_COUNT_LIFE: Duration = Duration::from_hours(24);
 
 /// What keeps a pod waiting.
 #[derive(Clone, Copy, PartialEq)]
@@ -166,21 +162,17 @@ impl Tracker<'_> {
                     }
                 });
             }
-            SchedulerEvent::GroupsEvicted(evictions) => {
-                for (group, eviction) in evictions {
-                    self.edit_shared(group, |known: &mut Evictions| known.add(eviction));
-                }
+            SchedulerEvent::GroupEvicted(group, eviction) => {
+                self.edit_shared(group, |known: &mut Evictions| known.add(eviction));
             }
+            SchedulerEvent::NameEvicted(victim) => self.apply_named_victim(victim, is_baseline),
             SchedulerEvent::GroupRefused { group, name: job, attempt } => {
-                let EventCount(taken) = self.records.find(name).unwrap_or_default();
-                let life = self.now.steady.plus(EVENT_COUNT_LIFE)
-                    ..self.now.steady.plus(2 * EVENT_COUNT_LIFE);
-                self.records.keep(name, EventCount(count.max(taken)), Some(life));
+                let times = self.take_group_event(name, count);
                 if let Some(job) = self.records.find::<JobName>(group).or(job)
-                    && count > taken
+                    && times > 0
                     && !is_baseline
                 {
-                    self.push_attempt(job, &FailedAttempt { times: count - taken, ..attempt });
+                    self.push_attempt(job, &FailedAttempt { times, ..attempt });
                 }
             }
             SchedulerEvent::JobQueued(owner, job) => {
@@ -217,6 +209,7 @@ impl Tracker<'_> {
         if pod.stage() != before.stage() {
             pod.waiting_since = Some(self.now.steady);
         }
+        self.match_names(before, &mut pod);
         let waited = self.waited(pod.waiting_since);
         let scheduling = self.count_scheduling(key, &mut pod, waited);
         let outcome = self.count_outcome(key, &mut pod, waited);

@@ -10,7 +10,7 @@ use crate::event::Type;
 use crate::source::kubernetes::collection::Collection::{Events, Pods, Workloads};
 use crate::source::kubernetes::naming::JobName;
 use crate::source::kubernetes::state::{
-    EventCount, Evictions, Losses, Nominations, Table, WorkloadOfOwner,
+    Departures, EventCount, Evictions, Losses, Nominations, Table, WorkloadOfOwner,
 };
 
 const START: Time = Time(1_798_891_200_000);
@@ -247,6 +247,7 @@ fn two_days_after_the_cluster_is_emptied_nothing_is_remembered() {
             rig.count::<Expiring<Losses>>(),
             rig.count::<Expiring<Nominations>>(),
             rig.count::<Expiring<EventCount>>(),
+            rig.count::<Expiring<Departures>>(),
             rig.count::<Level>(),
         ]
     };
@@ -256,6 +257,6 @@ fn two_days_after_the_cluster_is_emptied_nothing_is_remembered() {
         rig.send(collection, WatchMessage::Listed("2".into()));
     }
     rig.wait(2 * DAY + EVENT_LIFE);
-    assert_eq!(records(&rig), [0; 9]);
+    assert_eq!(records(&rig), [0; 10]);
     assert!(rig.tracker.waiting.is_empty() && rig.tracker.decisions.is_empty());
 }

@@ -20,9 +20,8 @@ impl Tracker<'_> {
     fn outcome(&self, key: Key, pod: &PodState) -> Outcome {
         let (mut shared, mut losses) = (Vec::new(), Vec::new());
         if pod.is_stopping() && !pod.is_counted {
-            let by_name = pod.links.group.map(|_| Key::named("Pod", &pod.job.namespace, &pod.name));
-            let links =
-                [Some(key), by_name, pod.links.owner, pod.links.group, self.workload_key(pod)];
+            let by_name = pod.links.group.map(|_| Key::pod_name(&pod.job.namespace, &pod.name));
+            let links = [by_name, pod.links.owner, pod.links.group, self.workload_key(pod)];
             let evictions =
                 links.into_iter().flatten().filter_map(|key| self.records.find::<Evictions>(key));
             shared.extend(evictions.flat_map(|found| found.0));

@@ -347,6 +347,20 @@ fn crashes_and_feeds_that_are_out_of_step_change_no_figure() {
 }
 
 #[test]
+fn a_victim_that_came_and_went_in_a_gap_counts_if_an_event_names_it() {
+    // Kueue names only the 5 pods that it deletes itself, and kube-scheduler took 1 more.
+    for (name, expected) in
+        [("kai-A", 8.0), ("volcano-A", 7.0), ("yunikorn-A", 6.0), ("kueue-A", 6.0)]
+    {
+        let server = cluster_with(WITH_KUEUE);
+        let setup = start(&impatient(&server.mock.url)).kill();
+        play(&server.scheduler, &Recording::read(name).changes);
+        server.scheduler.compact();
+        assert_eq!(decided(&server.scheduler, &start(&setup)).sum(VICTIMS), expected, "{name}");
+    }
+}
+
+#[test]
 fn after_a_gap_the_victims_that_had_been_seen_count_in_full_and_nothing_is_made_up() {
     for_each_live_run(|mut recording| {
         let server = cluster_with(WITH_KUEUE);
