@@ -23,6 +23,11 @@ pub const DEDICATED: &str = VetoKind::DedicatedConstraintMismatch.name();
 pub const MAINTENANCE: &str = VetoKind::Maintenance.name();
 const LIMIT: &str = VetoKind::LimitNotSatisfied.name();
 
+/// Why a pod waits that no scheduler has been given yet.
+pub const GATED: &str = "gated";
+/// Why a Workload waits that Kueue has not refused yet.
+pub const QUEUED: &str = "queued";
+
 /// A part of the scheduler's words, with our kind and reason. The first that is found applies.
 const REASONS: &[(&str, &str, &str)] = &[
     ("Too many pods", RESOURCES, "pods"),

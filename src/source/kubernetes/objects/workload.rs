@@ -6,6 +6,7 @@ use super::meta::{Conditions, Labels, Metadata, Reference, Text};
 use crate::config::source::Kubernetes;
 use crate::source::kubernetes::key::Key;
 use crate::source::kubernetes::naming::JobName;
+use crate::source::kubernetes::reasons::QUEUED;
 use crate::source::kubernetes::schedulers::kueue;
 use crate::source::kubernetes::state::{Eviction, FailedAttempt};
 use crate::time::Time;
@@ -113,7 +114,7 @@ impl Workload<'_> {
             wait_reason: match &refusal {
                 Some((_, attempt)) => attempt.leading_reason().into(),
                 None if conditions.if_true("QuotaReserved").is_some() => "admission_check".into(),
-                None => "queued".into(),
+                None => QUEUED.into(),
             },
             preemption: evicted.and_then(kueue::preemption_of_workload),
             refusal,

@@ -27,7 +27,7 @@ pub fn read_pod(pod: &Pod<'_>, snapshot: &mut PodSnapshot) {
     }
 
     if conditions.if_false("PodScheduled").is_some_and(|it| &*it.reason == "SchedulingGated") {
-        snapshot.wait_reason = "gated".into();
+        snapshot.wait_reason = reasons::GATED.into();
     } else if let Some(message) = pod.unschedulable_message()
         && let Some(rejections) = rejections(message)
     {

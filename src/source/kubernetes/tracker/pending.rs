@@ -7,17 +7,16 @@ use foldhash::HashMap;
 use super::Tracker;
 use crate::source::kubernetes::key::Key;
 use crate::source::kubernetes::naming::JobName;
-use crate::source::kubernetes::state::{Level, PodState, WorkloadState};
+use crate::source::kubernetes::reasons::{GATED, QUEUED};
+use crate::source::kubernetes::state::{Level, PodState, WorkloadOfOwner, WorkloadState};
 use crate::time::Time;
 
-/// A pod or a Workload.
+/// A pod or a Workload. One whose pods exist behind a gate has no tasks, and only gives the reason.
 #[derive(PartialEq)]
 struct Waiter {
     tasks: u32,
     since: Option<Time>,
     reason: String,
-    /// For a pod behind Kueue's gate, the Workload that knows why.
-    gated_by: Option<Key>,
 }
 
 /// An index of the records of all that waits, so that a job's level needs no search.
@@ -72,18 +71,29 @@ impl Tracker<'_> {
         if !pod.is_pending() {
             return self.queue.remove(key);
         }
-        let gated_by = self.workload_key(pod).filter(|_| pod.wait_reason == "gated");
         let reason = if pod.wait_reason.is_empty() { &pod.event_reason } else { &pod.wait_reason };
-        let waiter = Waiter { tasks: 1, since: pod.created, reason: reason.clone(), gated_by };
+        let waiter = Waiter { tasks: 1, since: pod.created, reason: reason.clone() };
         self.queue.set(key, self.resolve(pod.job.clone()), waiter);
+        // Its own Workload may have come first, when the job's name was not known yet.
+        if pod.links.waits_behind_gate
+            && let Some(WorkloadOfOwner(name)) = self.records.find(key)
+            && let Some(workload) = self.records.find::<WorkloadState>(name)
+        {
+            self.queue_workload_of(pod.job.clone(), name, &workload);
+        }
     }
 
     pub(super) fn queue_workload(&mut self, key: Key, workload: &WorkloadState) {
-        // Its gated pods count for themselves, but their reason is the Workload's.
-        self.queue.changed.extend(workload.owner.and_then(|pod| self.queue.job_of.get(&pod)));
+        let pod = workload
+            .owner
+            .filter(|_| workload.waiting.is_some())
+            .and_then(|it| self.job_of_pod(it));
+        self.queue_workload_of(pod.unwrap_or_else(|| workload.job.clone()), key, workload);
+    }
+
+    fn queue_workload_of(&mut self, job: JobName, key: Key, workload: &WorkloadState) {
         let Some((tasks, reason)) = workload.waiting.clone() else { return self.queue.remove(key) };
-        let waiter = Waiter { tasks, since: workload.queued, reason, gated_by: None };
-        self.queue.set(key, self.resolve(workload.job.clone()), waiter);
+        self.queue.set(key, self.resolve(job), Waiter { tasks, since: workload.queued, reason });
     }
 
     /// Sends a job's level, if it is not the one that was sent last.
@@ -105,23 +115,22 @@ impl Tracker<'_> {
         }
     }
 
-    /// Its reason is that of the task that has waited longest, among those that have one.
+    /// Its reason is that of the task that has waited longest, among those that a scheduler has refused.
     fn level(&mut self, job: Key) -> Option<Level> {
         if self.queue.of_job(job).next().is_none() {
             self.queue.names.remove(&job);
         }
+        let vagueness =
+            |reason: &str| [QUEUED, GATED, ""].iter().position(|vague| *vague == reason);
+        let told = self.queue.of_job(job).min_by_key(|it| (vagueness(&it.reason), it.since))?;
         let waiters = || self.queue.of_job(job).filter(|waiter| waiter.tasks > 0);
-        let oldest = waiters().min_by_key(|waiter| (waiter.reason.is_empty(), waiter.since))?;
-        let workload = oldest.gated_by.and_then(|key| self.records.find::<WorkloadState>(key));
         let (tenant, name) = self.queue.names.get(&job)?.clone();
         Some(Level {
             tenant,
             job: name,
-            tasks: waiters().fold(0, |sum, waiter| sum.saturating_add(waiter.tasks)),
+            tasks: waiters().map(|waiter| waiter.tasks).reduce(u32::saturating_add)?,
             since: waiters().filter_map(|waiter| waiter.since).min(),
-            reason: workload
-                .and_then(|it| it.waiting)
-                .map_or_else(|| oldest.reason.clone(), |it| it.1),
+            reason: told.reason.clone(),
         })
     }
 }

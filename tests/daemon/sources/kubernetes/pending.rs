@@ -69,6 +69,9 @@ fn a_job_waits_for_the_reason_that_blocks_its_one_node_until_it_is_placed_or_wit
     let waiting = job(&daemon, "train");
     assert_waiting(&waiting, 2, -5, "gpu");
     assert_eq!(waiting["status"], "not_placed");
+    let sentence = waiting["pending"]["sentence"].as_str().unwrap();
+    assert!(sentence.starts_with("2 of 4 tasks have waited "), "{sentence}");
+    assert!(sentence.contains(": the 1 node that they may use lacks GPUs"), "{sentence}");
 
     let daemon = daemon.crash_and_restart();
     assert_by_job(&daemon.scrape(), PENDING, &[("train", 2.0), ("deleted", 1.0)]);
