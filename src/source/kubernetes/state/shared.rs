@@ -99,7 +99,8 @@ impl Nominations {
     }
 }
 
-/// The level of waiting tasks that was last sent for a job, unless that was 0.
+/// The level of waiting tasks that was last sent for a job. It has 0 tasks while one is owed, and
+/// is removed once 0 has been sent.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Level {
     pub tenant: String,

@@ -33,9 +33,13 @@ pub struct Queue {
     unconfirmed: BTreeSet<Key>,
 }
 
+fn key_of(job: &JobName) -> Key {
+    Key::named("job", &job.tenant, &job.job)
+}
+
 impl Queue {
     fn set(&mut self, key: Key, job: JobName, waiter: Waiter) {
-        let job_key = Key::named("job", &job.tenant, &job.job);
+        let job_key = key_of(&job);
         if self.waiters.get(&(job_key, key)) != Some(&waiter) {
             self.remove(key);
             self.waiters.insert((job_key, key), waiter);
@@ -94,6 +98,17 @@ impl Tracker<'_> {
     fn queue_workload_of(&mut self, job: JobName, key: Key, workload: &WorkloadState) {
         let Some((tasks, reason)) = workload.waiting.clone() else { return self.queue.remove(key) };
         self.queue.set(key, self.resolve(job), Waiter { tasks, since: workload.queued, reason });
+    }
+
+    /// A job that was refused must be told to wait no more, even if its whole wait was read in one
+    /// go and no level was ever sent. Otherwise it would pass for one that still tries.
+    pub(super) fn owe_level(&mut self, job: JobName) {
+        let job = self.resolve(job);
+        let key = key_of(&job);
+        if self.records.get::<Level>(key).is_none() {
+            self.records.put(key, Level { tenant: job.tenant, job: job.job, ..Level::default() });
+            self.queue.changed.insert(key);
+        }
     }
 
     /// Sends a job's level, if it is not the one that was sent last.

@@ -278,6 +278,7 @@ impl Tracker<'_> {
                 attempt.at = Some(attempt.at.unwrap_or(last).min(last));
             }
             self.push_attempt(pod.job.clone(), &attempt);
+            self.owe_level(pod.job.clone());
         }
         if pod.is_placement_due
             && let Some(queued) = self.take_queue_wait(pod, is_final)

@@ -69,7 +69,10 @@ impl Tracker<'_> {
                     pod.job.namespace.clone_from(&job.namespace);
                     pod.attempts.push(attempt);
                 }),
-                None => self.push_attempt(job.clone(), &attempt),
+                None => {
+                    self.push_attempt(job.clone(), &attempt);
+                    self.owe_level(job.clone());
+                }
             }
         }
         state.job = job;
