@@ -53,6 +53,11 @@ impl Column<'_> {
         self.base.wrapping_add(value.wrapping_shl(self.shift.into()))
     }
 
+    pub(super) fn highest(&self, length: usize) -> u64 {
+        let length = if self.width == 0 { 1 } else { length };
+        (0..length).map(|index| self.get(index)).max().unwrap_or(0)
+    }
+
     /// False if `value` is surely not among them.
     pub(super) fn may_hold(&self, value: u64) -> bool {
         let bits = u32::from(self.width) + u32::from(self.shift);

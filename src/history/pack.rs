@@ -87,6 +87,11 @@ impl<'a> Pack<'a> {
         self.columns[dimension as usize].may_hold(name.into())
     }
 
+    pub fn highest_name(&self) -> NameId {
+        let names = self.columns[..Dimension::COUNT].iter();
+        names.map(|column| column.highest(self.victims)).max().unwrap_or(0) as NameId
+    }
+
     /// Its row in `victims`.
     #[inline]
     pub fn number(&self, index: usize) -> u64 {
@@ -156,7 +161,7 @@ impl<'a> Pack<'a> {
     }
 
     /// From its earliest victim to its latest.
-    pub(super) fn times(&self) -> Window {
+    pub fn times(&self) -> Window {
         let times = (0..self.victims).map(|index| self.time(index));
         let (first, last) = (times.clone().min(), times.max());
         Window::spanning(first.unwrap_or_default(), last.unwrap_or_default())

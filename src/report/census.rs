@@ -273,8 +273,8 @@ impl<'c> Census<'c> {
         };
 
         let (positions, mut is_filed) = (self.positions()?, vec![false; self.counted.len()]);
-        context.group(window, add, |jobs| {
-            for position in jobs.sums.keys().filter_map(|key| positions.get(key)) {
+        context.grouping(window).sum(add, |jobs| {
+            for position in jobs.sums.iter().filter_map(|(key, _)| positions.get(key)) {
                 is_filed[*position] = true;
             }
             let filed = jobs.sums.iter().map(|(key, sums)| match positions.get(key) {
@@ -282,7 +282,7 @@ impl<'c> Census<'c> {
                 None => (Who::Filed(*key), Figures { sums: *sums, standing: None }),
             });
             let rest = (0..self.counted.len()).filter(|position| {
-                jobs.is_last() && !is_filed[*position] && self.is_active(*position, window)
+                jobs.is_last && !is_filed[*position] && self.is_active(*position, window)
             });
             visit(&mut filed.chain(rest.map(|position| self.entry(position, Sums::default()))))
         })?;

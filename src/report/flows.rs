@@ -69,10 +69,10 @@ pub(super) fn flows(
         }
         Ok(())
     };
-    context.group(context.window(query)?, add, |pairs| {
+    context.grouping(context.window(query)?).sum(add, |pairs| {
         // In order, so that the same floats are always added in the same way.
         let mut pairs = Vec::from_iter(pairs.sums.iter().filter(|(_, loss)| !loss.is_nothing()));
-        pairs.sort_unstable_by_key(|(key, _)| **key);
+        pairs.sort_unstable_by_key(|(key, _)| *key);
         for (key, loss) in pairs {
             let [preemptor, victim] = split(*key);
             let row = cells.get_mut(preemptors.position(preemptor));

@@ -205,7 +205,7 @@ impl Filed {
             Ok(())
         };
         let mut pages = Side::BOTH.map(|_| Page::first(query.limit()));
-        context.group(window, add, |others| {
+        context.grouping(window).sum(add, |others| {
             for (other, between) in &others.sums {
                 for (page, (loss, last)) in pages.iter_mut().zip(between) {
                     let Some(last) = last else { continue };

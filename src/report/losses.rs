@@ -1,6 +1,7 @@
 //! Lost work, broken down by up to three keys, and what a policy would have changed.
 
 use std::io::Write;
+use std::time::Duration;
 
 use jiff::civil;
 use jiff::tz::TimeZone;
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::csv::{Csv, hours_column};
 use super::filter::{Filter, NO_NAME};
-use super::groups::{Groups, join, split};
+use super::groups::{Bounds, Groups, Part, join, split};
 use super::paging::{Page, in_order};
 use super::period::timestamp;
 use super::work::{Amounts, LostResources, in_chosen_resource};
@@ -17,6 +18,8 @@ use super::{Context, Loss, Period, Query, Result};
 use crate::history::{Dimension, Kind, NameId, Pack};
 use crate::metrics::OTHER;
 use crate::time::Time;
+
+const A_DAY: Duration = Duration::from_hours(24);
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Losses {
@@ -166,7 +169,7 @@ pub fn losses_csv(context: &Context<'_>, query: &Query, out: &mut dyn Write) -> 
     let keys = query.by.iter().map(|key| key.name());
     let mut csv = Csv::new(out, keys.chain([work.as_str(), "tasks", "uncosted_tasks"]))?;
     break_down(context, query, &resource, |groups| {
-        let named = |(key, sum): (&u128, &Sum)| {
+        let named = |(key, sum): &(u128, Sum)| {
             Ok(((sum.loss.score(), key_names(context, query, *key)?), *sum))
         };
         let mut rows = groups.sums.iter().map(named).collect::<Result<Vec<_>>>()?;
@@ -199,7 +202,7 @@ fn break_down(
     context: &Context<'_>,
     query: &Query,
     resource: &str,
-    finish: impl FnMut(&Groups<Sum>) -> Result<()>,
+    finish: impl FnMut(Part<Sum>) -> Result<()>,
 ) -> Result<Found> {
     let filter = Filter::new(context, &Query { runtime_below: None, ..query.clone() })?;
     let of_victim = Filter::new(
@@ -215,6 +218,7 @@ fn break_down(
     let has_what_ifs = query.runtime_below.or(query.checkpoint_every).is_some();
     let interval = query.checkpoint_every.map(|interval| interval.as_secs_f64());
     let (mut amounts, mut keys) = (Amounts::of(context, resource)?, Keys::new(context, query)?);
+    let layout = keys;
     let mut found = Found {
         total: Sum::default(),
         without_what_ifs: has_what_ifs.then(Sum::default),
@@ -248,7 +252,8 @@ fn break_down(
         }
         Ok(())
     };
-    context.group(context.window(query)?, add, finish)?;
+    let excludes = |bounds, key| layout.excludes(bounds, key);
+    context.grouping(context.window(query)?).sum_by_any_key(excludes, add, finish)?;
     Ok(found)
 }
 
@@ -268,6 +273,7 @@ fn with_checkpoints(pack: &Pack<'_>, index: usize, amounts: &[f64], interval: f6
 }
 
 /// Gives each victim the key of its row. A day is held as the digits of its date.
+#[derive(Clone, Copy)]
 struct Keys<'q> {
     by: &'q [Key],
     zone: &'q TimeZone,
@@ -304,15 +310,21 @@ impl<'q> Keys<'q> {
                 (Some(dimension), _) => pack.name(dimension, index),
                 (None, _) => match self.local(pack.time(index)) {
                     local if key == Key::Hour => local.hour() as NameId,
-                    local => {
-                        local.year() as NameId * 10_000
-                            + local.month() as NameId * 100
-                            + local.day() as NameId
-                    }
+                    local => digits(local),
                 },
             };
         }
         join(names)
+    }
+
+    /// Whether no victim within the bounds has this key.
+    fn excludes(&self, bounds: Bounds, key: u128) -> bool {
+        self.by.iter().zip(split::<{ Key::MOST }>(key)).any(|(key, value)| match key {
+            // Clocks may have gone back over midnight just before the latest of those victims.
+            Key::Day => value > digits(self.zone.to_datetime(timestamp(bounds.latest.plus(A_DAY)))),
+            Key::Hour => false,
+            _ => value > bounds.highest_name && self.unpaired != Some((*key, value)),
+        })
     }
 
     /// No zone's hour changes within a quarter hour of UTC.
@@ -326,6 +338,10 @@ impl<'q> Keys<'q> {
             }
         }
     }
+}
+
+fn digits(time: civil::DateTime) -> NameId {
+    time.year() as NameId * 10_000 + time.month() as NameId * 100 + time.day() as NameId
 }
 
 /// As text that sorts in the keys' own order.
