@@ -98,11 +98,8 @@ pub struct Header {
 impl Header {
     /// Files that were joined have a header in the middle. Every other line has a job id.
     pub fn is_one(line: &str) -> bool {
-        let names = || line.split('|').filter_map(|name| name.trim().parse::<Column>().ok());
-        [Column::State, Column::Submit, Column::Start]
-            .iter()
-            .all(|it| names().any(|name| name == *it))
-            && !line.contains(|c: char| c.is_ascii_digit())
+        let has = |column| line.split('|').any(|name| name.trim().parse() == Ok(column));
+        !line.contains(|c: char| c.is_ascii_digit()) && has(Column::State) && has(Column::Submit)
     }
 
     pub fn parse(line: &str) -> Result<Header, Error> {
