@@ -234,6 +234,7 @@ fn tasks_wait_until_they_are_assigned_whatever_the_order_of_their_posts() {
     send(&daemon, instance(1, "b", &[("PENDING", 7)]));
     send(&daemon, instance(1, "b", &[("PENDING", 7)]));
     assert_eq!(waiting(&daemon, "devel/web"), (2, 1_700_000_005));
+    assert_eq!(job_report(&daemon, "lab", "devel/web")["pending"]["reason"], "throttled");
 
     let daemon = daemon.crash_and_restart();
     send(&daemon, instance(0, "a", &[("THROTTLED", 5), ("PENDING", 8), ("ASSIGNED", 9)]));

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::conformance::{Endpoint, SECRET, Watched, conformance, expect_failure, expect_victims};
 use super::mock::{Mock, Reply, Request};
 use super::rig::{Rig, Server, about, wait_for_some, watching};
-use super::truth::{MIB, assert_sums, ended_around, last_preemption, waiting};
+use super::truth::{MIB, assert_sums, ended_around, job_report, last_preemption, waiting};
 use crate::support::{Daemon, Scrape, Setup, assert_contains, repo, shared, wait_until};
 
 const LOST: &str = "sched_preempted_resource_seconds_total";
@@ -333,6 +333,11 @@ fn accepted_applications_wait_until_they_run_or_end() {
     let daemon = watching::<Yarn>(Setup::new(), &[server.endpoint()]).start();
     polled(&server, &daemon);
     assert_eq!(waiting(&daemon, "etl"), (2, START / 1000));
+    let report = job_report(&daemon, "lab", "etl");
+    assert_eq!(
+        (&report["status"], &report["pending"]["reason"]),
+        (&json!("not_placed"), &json!("quota"))
+    );
 
     let setup = daemon.kill();
     yarn.set(1, json!({"state": "RUNNING", "launchTime": START + 2 * HOUR}));

@@ -64,6 +64,7 @@ fn a_job_waits_from_its_first_failure_until_it_is_placed_or_stopped() {
     place_one(nomad, "big", 50);
     expect_waiting(&daemon, "big", 0, 0);
     assert_eq!(job_report(&daemon, "lab", "big")["status"], "placed");
+    assert_eq!(job_report(&daemon, "lab", "dropped")["status"], "withdrawn");
 }
 
 #[test]
@@ -84,6 +85,7 @@ fn the_list_of_blocked_evaluations_makes_up_for_what_the_stream_no_longer_has() 
     server.scheduler.0.lock().blocked = vec![over_quota];
     let daemon = watching::<Nomad>(Setup::new(), &[server.endpoint()]).start();
     expect_waiting(&daemon, "old", 4, 5);
+    assert_eq!(job_report(&daemon, "lab", "old")["pending"]["reason"], "quota");
 
     let setup = daemon.kill();
     server.scheduler.expire();
