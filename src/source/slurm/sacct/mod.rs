@@ -4,6 +4,7 @@
 //! the history once, whether it was posted, imported or both.
 
 mod columns;
+mod dialect;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -24,6 +25,8 @@ use crate::time::Time;
 pub const COMMAND: &str = "SLURM_TIME_FORMAT=%s sacct -a -X -D -P -S FROM -E TO -o \
     Cluster,JobIDRaw,User,Account,Partition,QOS,State,Submit,Start,End,ElapsedRaw,AllocTRES,\
     NodeList,JobName";
+/// Above the header there may be a title, or the command as it was pasted from a terminal.
+const MAX_TITLE_LINES: usize = 10;
 const MAX_LINE_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
@@ -81,8 +84,19 @@ impl<R: BufRead> Reader<R> {
     pub fn new(input: R, options: Options) -> Result<Reader<R>, Error> {
         let mut lines = Lines { input, number: 0 };
         let first = lines.next()?.ok_or(Error::Unusable("it is empty".into()))?;
+        let first = first.map_err(Error::Unusable)?;
+        // A line with resources is a run, which must not be passed over as a title.
+        let is_title = |line: &str| !Header::is_one(line) && !line.contains("cpu=");
+        let mut line = first.clone();
+        for _ in 0..MAX_TITLE_LINES {
+            if is_title(&line) {
+                line = lines.next()?.and_then(Result::ok).unwrap_or_default();
+            }
+        }
         let runs = Runs { options, ..Runs::default() };
-        Ok(Reader { header: runs.header(&first.map_err(Error::Unusable)?)?, lines, runs })
+        // With no header to be found, the first line best shows what is wrong.
+        let header = runs.header(if Header::is_one(&line) { &line } else { &first })?;
+        Ok(Reader { lines, header, runs })
     }
 
     /// What the user should know about the lines that were read so far.
@@ -151,9 +165,10 @@ impl<R: BufRead> Lines<R> {
                 return Ok(Some(Err("the line is over 1 MiB long".into())));
             }
             // Names are whatever bytes their users wrote, here as in a post.
-            match without_bom(&String::from_utf8_lossy(&bytes)).trim_ascii_end() {
-                "" => {}
-                line => return Ok(Some(Ok(line.to_owned()))),
+            let text = String::from_utf8_lossy(&bytes);
+            let line = without_bom(&text).trim_end_matches([' ', '\r', '\n']);
+            if !dialect::is_blank(line) {
+                return Ok(Some(Ok(line.to_owned())));
             }
         }
     }

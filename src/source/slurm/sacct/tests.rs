@@ -48,7 +48,13 @@ fn every_layout_gives_the_very_events_that_the_posts_of_the_same_runs_give() {
     let expected = posted(POSTS);
     assert_eq!(expected.len(), 12);
     let saved_on_windows = format!("\u{feff}\r\n{}", EPOCH.replace('\n', "\r\n\r\n"));
-    for text in [EPOCH, ALL_FIELDS, &saved_on_windows, EPOCH.trim_end()] {
+    let pasted = format!("$ {COMMAND}\n{EPOCH}||||\n");
+    let tabs = EPOCH.replace('|', "\t").replace("grid\t", "grid|");
+    let quoted = |line: &str| format!("\"{}\"\n", line.replace('\t', "\",\""));
+    let spreadsheet: String = tabs.lines().map(quoted).collect();
+    for text in
+        [EPOCH, ALL_FIELDS, &saved_on_windows, EPOCH.trim_end(), &pasted, &tabs, &spreadsheet]
+    {
         let Outcome(events, skipped, notes) = read(text, Some("America/New_York")).unwrap();
         assert_eq!((&events, skipped, notes), (&expected, vec![], vec![]));
     }
@@ -88,11 +94,11 @@ fn a_bad_line_is_named_with_its_cause_and_the_rest_is_read() {
     let bad = [
         (line("2026-10-25T02:30:00", "cpu=1"), "2026-10-25T02:30:00, is ambiguous"),
         (line("2026-03-29T02:30:00", "cpu=1"), "does not exist in that zone"),
-        (line("25.10.2026 02:30", "cpu=1"), "its Start is not as sacct writes it"),
-        (line("2026-10-24T02:30", "cpu=1"), "its Start is not as sacct writes it"),
-        (line("1", "cpu=secret"), "its AllocTRES is not as sacct writes it"),
-        ("c|1|secret".to_owned(), "it has 3 fields, but the header has 10"),
-        (line("1", "cpu=1") + &"|".repeat(5000), "it has 5010 fields"),
+        (line("25.10.2026 02:30", "cpu=1"), "its Start is not like 1798908345 or"),
+        (line("2026-10-24T02:30", "cpu=1"), "its Start is not like 1798908345 or"),
+        (line("1", "cpu=secret"), "its AllocTRES is not like cpu=4"),
+        ("c|1|secret".to_owned(), "has 10 fields, but this line has 3"),
+        (line("1", "cpu=1") + &"|".repeat(5000), "this line has 5010"),
         ("secret".repeat(1 << 18), "over 1 MiB"),
     ];
     let lines = Vec::from_iter(bad.iter().map(|(line, _)| line.as_str())).join("\n");
@@ -115,9 +121,16 @@ fn a_bar_that_could_belong_to_either_of_two_columns_is_not_guessed_at() {
 }
 
 #[test]
+fn commas_between_columns_are_not_confused_with_those_between_resources() {
+    let text = format!("{HEADER}\nc|1|a|FAILED|1|2|3|1|cpu=1,mem=1G|x").replace('|', ",");
+    assert!(read(&text, None).unwrap().1[0].1.contains("this line has 11"));
+}
+
+#[test]
 fn a_file_that_cannot_be_used_is_refused_with_the_cause() {
     for (text, cause) in [
         ("", "it is empty"),
+        (&EPOCH.replace('\n', "\r"), "end in CR alone"),
         (
             "JobID JobName Partition\n----- ------- ---------",
             "not separated by |; make the file with",

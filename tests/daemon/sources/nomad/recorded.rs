@@ -115,8 +115,10 @@ fn a_stream_agrees_with_what_nomad_did() {
     assert_eq!(last_preemption(&daemon), (1_798_891_640_756, "60".into(), "n3".into()));
     let all_ended = scrape.sum(r#"sched_ended_resource_seconds_total{resource="cpu_mhz"}"#);
     assert_close(ended_around(&daemon, 1_798_891_640, "cpu_mhz"), all_ended, 10.0);
-    for (job, status) in [("api", "placed"), ("same-port", "withdrawn")] {
-        assert_eq!(job_report(&daemon, "default", job)["status"], status, "{job}");
+    for (tenant, job, status) in
+        [("default", "api", "placed"), ("research", "same-port", "withdrawn")]
+    {
+        assert_eq!(job_report(&daemon, tenant, job)["status"], status, "{job}");
     }
 }
 
