@@ -7,7 +7,8 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::Type;
+use super::{Type, decode};
+use crate::time::Time;
 
 /// It keeps its keys in order, repeats included, so the decoder judges it as it would the original.
 #[derive(Default)]
@@ -24,6 +25,10 @@ impl RawEvent<'_> {
 
     pub fn r#type(&self) -> Option<Type> {
         serde_json::from_str::<String>(self.get("type")?.get()).ok()?.parse().ok()
+    }
+
+    pub fn time(&self) -> Option<Time> {
+        decode::time(self.get("time")?)
     }
 
     pub fn push(&mut self, key: &str, value: impl Serialize) {

@@ -12,10 +12,16 @@ use crate::report::words::{Name, Number, Unit};
 use crate::report::{Account, JobTotals, Jobs, Losses, Pending, Period, Preemptions, Statement};
 
 pub(super) fn statement(report: &Statement, only: Option<&str>) -> String {
-    let tenants = report.rows.iter().map(|row| (name(&row.tenant), &row.account));
-    let rows: Vec<(String, &Account)> = tenants.chain([("Total".into(), &report.total)]).collect();
     let destroyed = report.total.lost.keys().chain(report.total.caused.keys()).map(String::as_str);
     let resources: BTreeSet<&str> = only.map_or_else(|| destroyed.collect(), |it| [it].into());
+    let shows_ended = resources.len() == 1 && report.has_finished_tasks;
+    let (tenants, untouched): (Vec<_>, Vec<_>) = (report.rows.iter())
+        .map(|row| (name(&row.tenant), &row.account))
+        .partition(|(_, it)| shows_ended || it.lost_tasks > 0 || it.caused_tasks > 0);
+    let rows = [tenants, vec![("Total".into(), &report.total)]].concat();
+    let lost = |it: &Account, number| amount_if_known(number, it.uncosted_tasks > 0);
+    let caused =
+        |it: &Account, number| amount_if_known(number, it.caused_tasks > 0 && it.caused.is_empty());
 
     let mut layout = Layout::of(&rows);
     layout
@@ -30,9 +36,9 @@ pub(super) fn statement(report: &Statement, only: Option<&str>) -> String {
         let of = |work: &BTreeMap<String, f64>| work.get(*resource).copied().unwrap_or(0.0);
         let title = |what| format!("{what}\n{}", name(&unit.name));
         layout
-            .number(&title("Lost"), |(_, it)| amount(unit.convert(of(&it.lost))))
-            .number(&title("Caused"), |(_, it)| amount(unit.convert(of(&it.caused))));
-        if resources.len() == 1 && report.has_finished_tasks {
+            .number(&title("Lost"), |(_, it)| lost(it, unit.convert(of(&it.lost))))
+            .number(&title("Caused"), |(_, it)| caused(it, unit.convert(of(&it.caused))));
+        if shows_ended {
             layout
                 .number(&title("Ended"), |(_, it)| amount(unit.convert(of(&it.ended))))
                 .number("Share\nlost", |(_, it)| share(of(&it.lost), of(&it.ended)));
@@ -42,13 +48,17 @@ pub(super) fn statement(report: &Statement, only: Option<&str>) -> String {
         report.currency.as_deref().filter(|it| !it.is_empty()).map_or("cost".into(), name);
     layout
         .number(&format!("Lost\n{currency}"), |(_, it)| {
-            it.lost_cost.map(amount).unwrap_or_default()
+            it.lost_cost.map(|cost| lost(it, cost)).unwrap_or_default()
         })
         .number(&format!("Caused\n{currency}"), |(_, it)| {
-            it.caused_cost.map(amount).unwrap_or_default()
+            it.caused_cost.map(|cost| caused(it, cost)).unwrap_or_default()
         });
 
     let mut notes = Vec::from_iter(uncosted(report.total.uncosted_tasks));
+    if !untouched.is_empty() {
+        let tenants = untouched.len().with_noun("tenant");
+        notes.push(format!("Not listed: {tenants} that neither lost nor preempted a task."));
+    }
     if !report.unpriced.is_empty() {
         let names = Vec::from_iter(report.unpriced.iter().map(|it| name(it))).join(", ");
         notes.push(format!("The costs leave out what has no price: {names}."));
@@ -68,7 +78,9 @@ pub(super) fn losses(report: &Losses) -> String {
         });
     }
     layout
-        .number(&name(&unit.name), |row| amount(unit.convert(row.sum.loss.work)))
+        .number(&name(&unit.name), |row| {
+            amount_if_known(unit.convert(row.sum.loss.work), row.sum.uncosted_tasks > 0)
+        })
         .number("Share", |row| share(row.sum.loss.work, total.work))
         .number("Tasks", |row| count(row.sum.loss.tasks));
     if report.total.uncosted_tasks > 0 {
@@ -127,9 +139,13 @@ pub(super) fn jobs(report: &Jobs) -> String {
     let title = |what| format!("{what}\n{}", name(&unit.name));
     let mut layout = job_names(&report.jobs, "\n");
     layout
-        .number(&title("Lost"), |job| amount(unit.convert(job.lost.work)))
+        .number(&title("Lost"), |job| {
+            amount_if_known(unit.convert(job.lost.work), job.uncosted_tasks > 0)
+        })
         .number("Lost\ntasks", |job| count(job.lost.tasks))
-        .number(&title("Caused"), |job| amount(unit.convert(job.caused.work)))
+        .number(&title("Caused"), |job| {
+            amount_if_known(unit.convert(job.caused.work), job.caused.tasks > 0)
+        })
         .number("Caused\ntasks", |job| count(job.caused.tasks))
         .number("\nVetoes", |job| job.vetoes.map_or("-".into(), count))
         .text("\nStatus", |job| job.status.name().into());
@@ -232,6 +248,11 @@ fn amount(number: f64) -> String {
         cents @ ..1e17 => format!("{}.{:02}", count(cents as u64 / 100), cents as u64 % 100),
         _ => number.figure(),
     }
+}
+
+/// Tasks whose cost is not known add nothing, and that must not read as a cost of 0.
+fn amount_if_known(number: f64, may_be_uncosted: bool) -> String {
+    if number == 0.0 && may_be_uncosted { "-".into() } else { amount(number) }
 }
 
 fn share(part: f64, whole: f64) -> String {

@@ -61,6 +61,11 @@ impl DecodeError {
     }
 }
 
+/// Reads a `time` in any of its forms.
+pub(super) fn time(json: &serde_json::value::RawValue) -> Option<crate::time::Time> {
+    scalar::Scalar::exact(json).time()
+}
+
 /// Serde's words on an error, without its position.
 pub fn json_problem(error: &serde_json::Error) -> String {
     let message = error.to_string();

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::event::{RawEvent, Type};
+use crate::event::RawEvent;
 
 #[derive(Default)]
 pub(super) struct Ids {
@@ -21,12 +21,16 @@ impl Ids {
     /// The event with an id, or `None` if it needs none or is for the exporter to refuse.
     pub fn add_to(&mut self, json: &[u8]) -> Option<Vec<u8>> {
         let mut event: RawEvent = serde_json::from_slice(json).ok()?;
-        if event.get("id").is_some() || !event.r#type().is_some_and(Type::is_in_history) {
-            return None;
-        }
-        // JSON that is too odd for a `Value`, such as a field of 1e999, is hashed as it stands.
-        let canonical = serde_json::from_slice(json).map(|value| canonical(value).to_string());
-        let hash = xxh3_128(canonical.as_ref().map_or(json, String::as_bytes));
+        let r#type = event.r#type().filter(|it| it.is_in_history() && event.get("id").is_none())?;
+        let hash = match serde_json::from_slice::<Value>(json) {
+            Ok(mut value) => {
+                value["type"] = r#type.name().into();
+                value["time"] = event.time()?.0.into();
+                xxh3_128(canonical(value).to_string().as_bytes())
+            }
+            // It is too odd for a `Value`, as with a field of 1e999, and is hashed as it stands.
+            Err(_) => xxh3_128(json),
+        };
         let copy = self.copies.entry(*hash.to_le_bytes().first_chunk()?).or_default();
         *copy += 1;
         event.set("id", format_args!("import/{hash:x}-{copy}"));
@@ -34,7 +38,8 @@ impl Ids {
     }
 }
 
-/// Evens out what a tool such as `jq` may change: the order of keys, empty fields, and `8.0` for `8`.
+/// Evens out what another export of the same events may change: the order of keys, empty fields,
+/// and `8.0` or `"8"` for `8`.
 fn canonical(value: Value) -> Value {
     match value {
         Value::Object(mut fields) => {
@@ -46,6 +51,10 @@ fn canonical(value: Value) -> Value {
         Value::Number(number) => match number.as_f64() {
             Some(float) if float.fract() == 0.0 && float.abs() < 9e15 => (float as i64).into(),
             _ => number.into(),
+        },
+        Value::String(text) => match text.parse() {
+            Ok(number) => canonical(Value::Number(number)),
+            Err(_) => text.into(),
         },
         other => other,
     }

@@ -70,8 +70,12 @@ fn equal_lines_each_count_and_no_overlap_counts_twice() {
     import(&daemon, lines(file(0..3000)), &[])
         .expect(0, "0 events imported, 9,000 imported before");
 
-    let resaved = format!("{:#}", Value::from_iter(file(2000..3100).into_iter().rev()));
-    let resaved = resaved.replace("3600", "3600.0").replace(r#""type""#, r#""id": "", "type""#);
+    let in_milliseconds =
+        |event: Value| with(event.clone(), "time", format!("{}000", event["time"]));
+    let resaved = file(2000..3100).into_iter().rev().map(in_milliseconds);
+    let resaved =
+        format!("{:#}", Value::from_iter(resaved)).replace(r#""gpu": 2"#, r#""gpu": "2""#);
+    let resaved = resaved.replace(": 3600", ": 3600.0").replace(r#""type""#, r#""id": "", "type""#);
     import(&daemon, resaved, &[]).expect(0, "300 events imported, 3,000 imported before");
     assert_eq!(lost_tasks(&daemon), 9300.0);
 }

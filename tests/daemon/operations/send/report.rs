@@ -176,6 +176,8 @@ fn what_is_not_known_is_said_and_names_stay_text() {
     for part in [r"a\u{1b}[2J\nb", "The work of 1 task is not known", "The history begins at"] {
         assert_contains(&table, part);
     }
+    let row = table.lines().find(|line| line.contains("2J")).unwrap();
+    assert_eq!(Vec::from_iter(row.split_whitespace())[1..], ["1", "0", "1", "-", "0.00"]);
     for (name, format) in [("statement", "csv"), ("preemptions", "csv"), ("jobs", "json")] {
         let sent = report(&daemon, &format!("{name} --from 2025-01-01 --format {format}"));
         assert_contains(&sent.complaints, "history");
