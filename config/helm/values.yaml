@@ -22,6 +22,7 @@ tokens:
   existingSecret: ""
 
 # The text of the exporter's TOML config file. A change restarts the pod.
+# The chart and the image set the address, the store's path and the log's format, and win over the file.
 config: ""
 # Secrets whose keys appear as files beside the config file, for settings such as a [[token]]'s file.
 secretFiles: []
