@@ -1,4 +1,4 @@
-# docker build -t sched-exporter:0.1.0 .
+# docker build -t sched-exporter:0.2.0 .
 
 # This image has the C compiler and make, which the C libraries need.
 FROM rust:1.95-trixie AS build

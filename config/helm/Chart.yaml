@@ -2,6 +2,6 @@ apiVersion: v2
 name: sched-exporter
 description: "Prometheus metrics and reports for cluster schedulers: preemptions, lost work, vetoes and placements"
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 keywords: [prometheus, exporter, scheduler, preemption]

@@ -14,4 +14,4 @@ images:
   # No image is published. Build the Dockerfile, push it, and name it here.
   - name: sched-exporter
     newName: registry.example.com/sched-exporter
-    newTag: 0.1.0
+    newTag: 0.2.0

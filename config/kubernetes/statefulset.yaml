@@ -37,7 +37,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: sched-exporter
-          image: "sched-exporter:0.1.0"
+          image: "sched-exporter:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - --source.kubernetes
