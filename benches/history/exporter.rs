@@ -61,13 +61,15 @@ impl Exporter {
         }
     }
 
+    /// A route that does not begin with a slash is one of the API's.
     pub fn get(&self, route: &str) -> Result<Response> {
-        Ok(self.client.get(format!("{}/api/v1/{route}", self.url)).send()?.error_for_status()?)
+        let prefix = if route.starts_with('/') { "" } else { "/api/v1/" };
+        Ok(self.client.get(format!("{}{prefix}{route}", self.url)).send()?.error_for_status()?)
     }
 
-    /// The milliseconds of CPU that a report takes, and the report.
-    pub fn time(&self, route: &str) -> Result<(f64, Value)> {
-        let reply = self.get(route)?.json()?;
+    /// The milliseconds of CPU that a report takes, and its text.
+    pub fn time(&self, route: &str) -> Result<(f64, String)> {
+        let reply = self.get(route)?.text()?;
         let (before, mut runs, mut spent) = (self.cpu_seconds()?, 0.0, 0.0);
         while spent < LEAST_CPU_SECONDS {
             self.get(route)?.bytes()?;

@@ -78,6 +78,7 @@ fn main() -> Result<()> {
     for question in questions::all(Timestamp::now())? {
         let (our_ms, reply) = exporter.time(&question.route)?;
         let (their_ms, expected) = duckdb.time(&question.sql)?;
+        let reply: serde_json::Value = serde_json::from_str(&reply)?;
         let found = reply.pointer(question.figure).and_then(|it| it.as_f64()).unwrap_or(f64::NAN);
         let (name, ratio) = (&question.name, our_ms / their_ms);
         ensure!(
@@ -94,6 +95,12 @@ fn main() -> Result<()> {
     let lines = exporter.count_lines("preemptions?format=csv")?;
     let (seconds, peak) = (exporter.cpu_seconds()? - cpu, exporter.peak_mb()?);
     println!("A CSV of {lines} lines took {seconds:.1} s of CPU and {peak:.0} MB.");
+
+    println!("\n| Route | CPU |\n|---|---|");
+    for route in questions::WITHOUT_A_PEER {
+        println!("| `{route}` | {:.0} ms |", exporter.time(route)?.0);
+    }
+    println!("\nThose took it to {:.0} MB.", exporter.peak_mb()?);
     ensure!(missed.is_empty(), "missed the target for: {}", missed.join("; "));
     Ok(())
 }

@@ -13,6 +13,22 @@ pub struct Question {
     pub most_ratio: f64,
 }
 
+/// These are only timed.
+pub const WITHOUT_A_PEER: [&str; 12] = [
+    "preemptions",
+    "overview",
+    "jobs?search=service-50&window=lastmonth",
+    "statement?window=lastmonth&format=csv",
+    "jobs?window=lastmonth&format=csv",
+    "losses?by=job,node,day&window=lastmonth&format=csv",
+    "/",
+    "/jobs",
+    "/job?scheduler=east&tenant=team-50&job=service-50",
+    "/tenant?tenant=team-50",
+    "/statement",
+    "/policy",
+];
+
 const WORK: &str = "sum(cpu * runtime)";
 const ALL_WORK: &str = "sum(cpu * runtime), sum(memory * runtime), sum(gpu * runtime)";
 

@@ -91,6 +91,10 @@ impl Attempts {
         let said = || leading.iter().copied().take(REASONS_SAID);
         match (word, weight) {
             ("gated", _) => format!("a scheduling gate holds {them} back"),
+            ("admission_check", _) => format!("{their} quota is reserved, but a check is not done"),
+            ("throttled", _) => format!("the scheduler holds {them} back for failing too often"),
+            ("queued", Weight::Past) => format!("{their} queue has not admitted {them} yet"),
+            ("gang", Weight::Past) => format!("the rest of {their} gang is not ready"),
             ("quota", _) | (_, Weight::Quota) => format!("{their} quota has no room for {them}"),
             (_, Weight::Blocks | Weight::Maintenance) => {
                 let (nodes, is_one) = match self.nodes(&leading) {
