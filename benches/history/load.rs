@@ -9,9 +9,9 @@ use anyhow::Result;
 use fastrand::Rng;
 use jiff::Timestamp;
 
+use crate::Options;
 use crate::exporter::Exporter;
 
-const DAYS: u64 = 400;
 const DAY_MS: u64 = 86_400_000;
 const JOBS: u64 = 4000;
 const TENANTS: u64 = 100;
@@ -24,6 +24,7 @@ const BODY_BYTES: usize = 900 << 10;
 pub struct Load {
     random: Rng,
     start_ms: u64,
+    days: u64,
     victims: u64,
     new_jobs: u64,
     folder: PathBuf,
@@ -31,14 +32,15 @@ pub struct Load {
 }
 
 impl Load {
-    pub fn new(now: Timestamp, victims: u64, new_jobs: u64, folder: &Path) -> Load {
-        let start_ms = now.as_millisecond() as u64 - DAYS * DAY_MS;
+    pub fn new(now: Timestamp, options: &Options, folder: &Path) -> Load {
+        let Options { days, victims, new_jobs, .. } = *options;
+        let start_ms = now.as_millisecond() as u64 - days * DAY_MS;
         let (random, folder, body) = (Rng::with_seed(1), folder.into(), String::new());
-        Load { random, start_ms, victims, new_jobs, folder, body }
+        Load { random, start_ms, days, victims, new_jobs, folder, body }
     }
 
     fn time(&self, number: u64, of_all: u64) -> u64 {
-        self.start_ms + number * DAYS * DAY_MS / of_all
+        self.start_ms + number * self.days * DAY_MS / of_all
     }
 
     fn job(&mut self, tenants: std::ops::Range<u64>, time: u64) -> (String, String) {

@@ -22,7 +22,10 @@ const MOST_BYTES_A_VICTIM: f64 = 150.0;
 struct Options {
     /// DuckDB's command line program
     duckdb: PathBuf,
-    /// How many victims to spread over 400 days
+    /// How far back the history goes. It must hold all of last month
+    #[arg(long, default_value_t = 400)]
+    days: u64,
+    /// How many victims to spread over those days
     #[arg(long, default_value_t = 10_000_000)]
     victims: u64,
     /// How many new job names there are each day. With 0 there are the same 4,000 jobs throughout
@@ -55,7 +58,7 @@ fn main() -> Result<()> {
             exporter.start_ms,
             exporter.peak_mb()?
         );
-        let mut load = Load::new(Timestamp::now(), options.victims, options.new_jobs, folder);
+        let mut load = Load::new(Timestamp::now(), &options, folder);
         let (cpu, victims) = (exporter.cpu_seconds()?, load.post_victims(&exporter)? as f64);
         exporter.get("statement")?;
         let micros = (exporter.cpu_seconds()? - cpu) * 1e6 / victims;

@@ -65,7 +65,7 @@ pub fn all(now: Timestamp) -> Result<Vec<Question>> {
     let caused = "/rows/0/caused/cpu";
     ask("a month's statement", format!("statement?{month}"), statement(in_month), caused, 0.5);
     ask("the same in Berlin", format!("statement?{berlin}"), statement(in_berlin), caused, 0.5);
-    ask("the statement of 400 days", "statement".into(), statement("true"), caused, 20.0);
+    ask("the statement of all days", "statement".into(), statement("true"), caused, 20.0);
 
     let ranking = |condition, limit| {
         let sides = ["scheduler, tenant, job", "scheduler, preemptor_tenant, preemptor_job"];
@@ -76,7 +76,7 @@ pub fn all(now: Timestamp) -> Result<Vec<Question>> {
     let mut overview = ranking(in_month, 8);
     overview.push(grouped("preemptor_tenant, tenant", WORK, in_month, 49));
     ask("a month's overview", format!("overview?{month}"), overview, "/most_lost/0/lost/work", 2.0);
-    ask("the job ranking of 400 days", "jobs".into(), ranking("true", 50), most_lost, 20.0);
+    ask("the job ranking of all days", "jobs".into(), ranking("true", 50), most_lost, 20.0);
 
     let (day, hour) = ("time // 86400000", "time // 3600000 % 24");
     let saved = "sum(cpu * (runtime % 1800))";
@@ -97,16 +97,16 @@ pub fn all(now: Timestamp) -> Result<Vec<Question>> {
         ask(&format!("a month's losses {name}"), route, vec![sql], "/rows/0/work", 20.0);
     }
     let sql = vec![grouped("node", WORK, "true", 50)];
-    ask("the losses of 400 days by node", "losses?by=node".into(), sql, "/rows/0/work", 20.0);
+    ask("the losses of all days by node", "losses?by=node".into(), sql, "/rows/0/work", 20.0);
     let sql = vec![grouped("preemptor_job", WORK, "job = 'service-50'", 50)];
     let route = "job?scheduler=east&tenant=team-50&job=service-50".into();
-    ask("one job over 400 days", route, sql, "/preempted_by/jobs/0/work", 20.0);
+    ask("one job over all days", route, sql, "/preempted_by/jobs/0/work", 20.0);
     let sql = vec![
         "SELECT count(DISTINCT time) FROM 'victims.parquet' WHERE node = 'node-7'".into(),
         "FROM 'victims.parquet' WHERE node = 'node-7' ORDER BY time DESC LIMIT 50".into(),
     ];
     ask(
-        "one node's preemptions of 400 days",
+        "one node's preemptions of all days",
         "preemptions?node=node-7".into(),
         sql,
         "/matched",
