@@ -94,8 +94,11 @@ impl Attempts {
             ("admission_check", _) => format!("{their} quota is reserved, but a check is not done"),
             ("throttled", _) => format!("the scheduler holds {them} back for failing too often"),
             ("queued", Weight::Past) => format!("{their} queue has not admitted {them} yet"),
-            ("gang", Weight::Past) => format!("the rest of {their} gang is not ready"),
-            ("quota", _) | (_, Weight::Quota) => format!("{their} quota has no room for {them}"),
+            ("queue", _) => format!("{their} queue does not admit {them}"),
+            ("gang", _) => format!("{their} gang cannot be placed as a whole"),
+            ("quota" | "quota_limit", _) | (_, Weight::Quota) => {
+                format!("{their} quota has no room for {them}")
+            }
             (_, Weight::Blocks | Weight::Maintenance) => {
                 let (nodes, is_one) = match self.nodes(&leading) {
                     Some(nodes) => (nodes.with_noun("node"), nodes == 1),

@@ -52,7 +52,7 @@ pub(super) enum Weight {
 impl Weight {
     fn of(kind: &str, reason: &str) -> Weight {
         match kind.parse().unwrap_or(VetoKind::Other) {
-            VetoKind::LimitNotSatisfied if reason == "quota" => Weight::Quota,
+            _ if matches!(reason, "quota" | "quota_limit") => Weight::Quota,
             VetoKind::InsufficientResources | VetoKind::LimitNotSatisfied => Weight::Blocks,
             VetoKind::Maintenance => Weight::Maintenance,
             VetoKind::ConstraintMismatch | VetoKind::DedicatedConstraintMismatch => {
