@@ -43,7 +43,8 @@ tests:
           - {labels: '{tenant="ml", resource="nvidia.com/mig-1g.10gb"}', value: 1}
     alert_rule_test:
       - alertname: SchedLostWork
-        eval_time: 69m
+        # A minute later, Prometheus 3 leaves the last 0 out of the hour, and 2 does not.
+        eval_time: 68m
         exp_alerts:
           - exp_labels: {severity: warning, tenant: ml, resource: nvidia.com/mig-1g.10gb}
             exp_annotations:
