@@ -19,8 +19,10 @@ const EVENT_COUNT_LIFE: Duration = Duration::from_hours(24);
 impl Tracker<'_> {
     pub(super) fn sweep(&mut self, slice: u8) {
         // A pod can preempt for as long as it waits, so the names of its groups must last as long.
-        for pod in self.records.slice::<PodState>(slice).values().filter(|pod| pod.is_pending()) {
-            self.name_groups_of(pod);
+        for key in self.queue.keys_in(slice) {
+            if let Some(pod) = self.records.get::<PodState>(key) {
+                self.name_groups_of(&pod);
+            }
         }
         self.records.sweep::<WorkloadState>(slice, self.horizon);
         self.records.sweep::<WorkloadOfOwner>(slice, self.horizon);

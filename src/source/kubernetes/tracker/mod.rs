@@ -57,8 +57,6 @@ enum Task {
     FindVanished(Collection, u8),
     /// With no version, the collection is no longer there.
     EndList(Collection, Option<String>),
-    /// Files what waits in a slice under its job's name, which a namespace's labels can change.
-    Requeue(u8),
     SendLevel(Key),
     Review(Key),
     Advance(Time),
@@ -107,9 +105,7 @@ impl<'a> Tracker<'a> {
             records,
             feeds,
             now,
-            tasks: (0..=u8::MAX)
-                .flat_map(|slice| [Task::Resume(slice), Task::Requeue(slice)])
-                .collect(),
+            tasks: (0..=u8::MAX).map(Task::Resume).collect(),
             events: Vec::new(),
             notices: Vec::new(),
             has_position_to_store: false,
@@ -228,7 +224,8 @@ impl<'a> Tracker<'a> {
     pub fn tick(&mut self, now: Now) {
         self.now = now;
         if std::mem::take(&mut self.is_queue_stale) {
-            self.tasks.extend((0..=u8::MAX).map(Task::Requeue));
+            // What waits must be filed under its new names.
+            self.tasks.extend((0..=u8::MAX).map(Task::Resume));
         } else if self.feeds.know_what_waits() {
             self.tasks.extend(self.queue.take_changed().into_iter().map(Task::SendLevel));
         }
@@ -260,7 +257,6 @@ impl<'a> Tracker<'a> {
             Task::Resume(slice) => self.resume(slice),
             Task::FindVanished(collection, slice) => self.find_vanished(collection, slice),
             Task::EndList(collection, version) => self.move_to(collection, version),
-            Task::Requeue(slice) => self.requeue(slice),
             Task::SendLevel(job) => self.send_level(job),
             Task::Review(pod) => self.edit_pod(pod, |_| {}),
             Task::Advance(horizon) => self.horizon = horizon,
@@ -274,17 +270,12 @@ impl<'a> Tracker<'a> {
         for (key, pod) in self.records.slice::<PodState>(slice) {
             self.note_needs(&pod);
             self.move_wait(key, None, pod.waiting_since);
-        }
-        self.records.slice::<Level>(slice).into_keys().for_each(|job| self.queue.send_again(job));
-    }
-
-    fn requeue(&mut self, slice: u8) {
-        for (key, pod) in self.records.slice::<PodState>(slice) {
             self.queue_pod(key, &pod);
         }
         for (key, workload) in self.records.slice::<Expiring<WorkloadState>>(slice) {
             self.queue_workload(key, &workload.value);
         }
+        self.records.slice::<Level>(slice).into_keys().for_each(|job| self.queue.send_again(job));
     }
 
     /// About how often the horizon moves, since a watch is opened anew this often by default.

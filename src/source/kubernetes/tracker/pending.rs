@@ -60,6 +60,11 @@ impl Queue {
         self.waiters.range((job, Key([0; 8]))..=(job, Key([u8::MAX; 8]))).map(|(_, waiter)| waiter)
     }
 
+    /// The pods and Workloads in a slice of the records that wait.
+    pub fn keys_in(&self, slice: u8) -> Vec<Key> {
+        self.job_of.keys().filter(|key| key.0[0] == slice).copied().collect()
+    }
+
     pub fn send_again(&mut self, job: Key) {
         self.changed.insert(job);
         self.unconfirmed.insert(job);
