@@ -73,10 +73,9 @@ struct Cursor {
 }
 
 #[derive(Deserialize)]
-struct Page<'a> {
+struct Page<T> {
     metadata: PageMetadata,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
+    items: Option<Vec<T>>,
 }
 
 #[derive(Deserialize)]
@@ -205,16 +204,14 @@ impl Feed<'_> {
             let query = [("limit", PAGE_SIZE), ("continue", &token)];
             let query = if token.is_empty() { &query[..1] } else { &query };
             let body = api::text(self.api.get(path, query).await?).await?;
-            let page: Page = serde_json::from_str(&body).ok().context("the answer is no list")?;
+            let (objects, metadata) = self.read_page(&body)?;
             if token.is_empty() {
                 self.send(WatchMessage::Listing).await;
             }
-            for item in page.items.unwrap_or_default() {
-                if let Some(object) = self.read(item) {
-                    self.send(WatchMessage::Present(object)).await;
-                }
+            for object in objects {
+                self.send(WatchMessage::Present(object)).await;
             }
-            let PageMetadata { resource_version, r#continue } = page.metadata;
+            let PageMetadata { resource_version, r#continue } = metadata;
             if r#continue.is_empty() {
                 ensure!(!resource_version.is_empty(), "the list has no resource version");
                 self.send(WatchMessage::Listed(resource_version.clone())).await;
@@ -223,6 +220,20 @@ impl Feed<'_> {
             }
             token = r#continue;
         }
+    }
+
+    /// Pods are most of any list, so a page of them is parsed in one pass. One that cannot be read
+    /// must not take the others with it, so its page is then cut into objects first.
+    fn read_page(&self, body: &str) -> anyhow::Result<(Vec<Object>, PageMetadata)> {
+        if self.collection == Collection::Pods
+            && let Ok(Page { items, metadata }) = serde_json::from_str(body)
+        {
+            let pods = items.into_iter().flatten().map(|pod| Object::of_pod(pod, self.settings));
+            return Ok((pods.collect(), metadata));
+        }
+        let Page { items, metadata } =
+            serde_json::from_str(body).ok().context("the answer is no list")?;
+        Ok((items.into_iter().flatten().filter_map(|item| self.read(item)).collect(), metadata))
     }
 
     /// `taken` is where the last watch ended. A server that starts before it is read from there on.

@@ -52,10 +52,7 @@ struct Namespace<'a> {
 impl Object {
     pub fn read(from: Collection, json: &str, settings: &Kubernetes) -> serde_json::Result<Object> {
         let (content, metadata) = match from {
-            Collection::Pods => {
-                let pod: Pod = serde_json::from_str(json)?;
-                (Content::Pod(Box::new(pod.snapshot(settings))), pod.metadata)
-            }
+            Collection::Pods => return Ok(Object::of_pod(serde_json::from_str(json)?, settings)),
             Collection::Events => {
                 let event: Event = serde_json::from_str(json)?;
                 let found = schedulers::read_event(&event);
@@ -75,13 +72,22 @@ impl Object {
                 (Content::Namespace(NamespaceLabels::of(&metadata.labels, settings)), metadata)
             }
         };
-        Ok(Object {
+        Ok(Object::new(from, metadata, content))
+    }
+
+    pub fn of_pod(pod: Pod<'_>, settings: &Kubernetes) -> Object {
+        let content = Content::Pod(Box::new(pod.snapshot(settings)));
+        Object::new(Collection::Pods, pod.metadata, content)
+    }
+
+    fn new(from: Collection, metadata: Metadata<'_>, content: Content) -> Object {
+        Object {
             uid: Key::of(&*metadata.uid),
             name: Key::named(from.kind(), &metadata.namespace, &metadata.name),
             version: metadata.resource_version,
             created: metadata.creation_timestamp.0,
             content,
-        })
+        }
     }
 
     /// Only its identity, which is all that a bookmark has.
