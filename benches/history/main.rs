@@ -8,7 +8,7 @@ mod questions;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use jiff::Timestamp;
 
@@ -77,8 +77,10 @@ fn main() -> Result<()> {
         exporter.start_ms,
         exporter.peak_mb()?
     );
+    let leader: serde_json::Value = exporter.get("losses?by=job&tenant=team-50&limit=1")?.json()?;
+    let job = leader["rows"][0]["job"].as_str().context("team-50 lost nothing")?;
     println!("| Report | sched-exporter | DuckDB | Ratio |\n|---|---|---|---|");
-    for question in questions::all(Timestamp::now())? {
+    for question in questions::all(Timestamp::now(), job)? {
         let (our_ms, reply) = exporter.time(&question.route)?;
         let (their_ms, expected) = duckdb.time(&question.sql)?;
         let reply: serde_json::Value = serde_json::from_str(&reply)?;
@@ -100,10 +102,15 @@ fn main() -> Result<()> {
     println!("A CSV of {lines} lines took {seconds:.1} s of CPU and {peak:.0} MB.");
 
     println!("\n| Route | CPU |\n|---|---|");
-    for route in questions::WITHOUT_A_PEER {
-        println!("| `{route}` | {:.0} ms |", exporter.time(route)?.0);
+    for route in questions::without_a_peer(job) {
+        println!("| `{route}` | {:.0} ms |", exporter.time(&route)?.0);
     }
     println!("\nThose took it to {:.0} MB.", exporter.peak_mb()?);
-    ensure!(missed.is_empty(), "missed the target for: {}", missed.join("; "));
+    // The targets are for the 4,000 jobs.
+    ensure!(
+        missed.is_empty() || options.new_jobs > 0,
+        "missed the target for: {}",
+        missed.join("; ")
+    );
     Ok(())
 }

@@ -13,8 +13,7 @@ pub struct Question {
     pub most_ratio: f64,
 }
 
-/// These are only timed.
-pub const WITHOUT_A_PEER: [&str; 12] = [
+const WITHOUT_A_PEER: [&str; 11] = [
     "preemptions",
     "overview",
     "jobs?search=service-50&window=lastmonth",
@@ -23,7 +22,6 @@ pub const WITHOUT_A_PEER: [&str; 12] = [
     "losses?by=job,node,day&window=lastmonth&format=csv",
     "/",
     "/jobs",
-    "/job?scheduler=east&tenant=team-50&job=service-50",
     "/tenant?tenant=team-50",
     "/statement",
     "/policy",
@@ -55,7 +53,13 @@ fn statement(condition: &str) -> Vec<String> {
     vec![by("preemptor_tenant", "victims"), by("tenant", "victims"), by("tenant", "finished")]
 }
 
-pub fn all(now: Timestamp) -> Result<Vec<Question>> {
+/// The routes that are only timed. `job` is one of team-50's.
+pub fn without_a_peer(job: &str) -> impl Iterator<Item = String> {
+    let page = format!("/job?scheduler=east&tenant=team-50&job={job}");
+    WITHOUT_A_PEER.into_iter().map(String::from).chain([page])
+}
+
+pub fn all(now: Timestamp, job: &str) -> Result<Vec<Question>> {
     let (month, in_month) = &last_month(now, "UTC")?;
     let (berlin, in_berlin) = &last_month(now, "Europe/Berlin")?;
     let mut questions = Vec::new();
@@ -98,8 +102,8 @@ pub fn all(now: Timestamp) -> Result<Vec<Question>> {
     }
     let sql = vec![grouped("node", WORK, "true", 50)];
     ask("the losses of all days by node", "losses?by=node".into(), sql, "/rows/0/work", 20.0);
-    let sql = vec![grouped("preemptor_job", WORK, "job = 'service-50'", 50)];
-    let route = "job?scheduler=east&tenant=team-50&job=service-50".into();
+    let sql = vec![grouped("preemptor_job", WORK, &format!("job = '{job}'"), 50)];
+    let route = format!("job?scheduler=east&tenant=team-50&job={job}");
     ask("one job over all days", route, sql, "/preempted_by/jobs/0/work", 20.0);
     let sql = vec![
         "SELECT count(DISTINCT time) FROM 'victims.parquet' WHERE node = 'node-7'".into(),
