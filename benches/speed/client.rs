@@ -103,10 +103,7 @@ pub async fn post(
             stream.write_all(request).await?;
             stream.flush().await?;
             reply.clear();
-            // Replies are an empty 204, or one JSON object.
-            while !(reply.ends_with(b"]}")
-                || reply.starts_with(b"HTTP/1.1 204") && reply.ends_with(b"\r\n\r\n"))
-            {
+            while !is_whole(&reply) {
                 let read = stream.read_buf(&mut reply).await?;
                 ensure!(
                     read > 0 && reply.starts_with(b"HTTP/1.1 20"),
@@ -119,6 +116,16 @@ pub async fn post(
         Ok(latencies)
     };
     Ok(try_join_all((0..connections).map(|_| connection())).await?.concat())
+}
+
+/// Replies to posts have a length, or no body.
+fn is_whole(reply: &[u8]) -> bool {
+    let Some(head) = memchr::memmem::find(reply, b"\r\n\r\n") else { return false };
+    let length = memchr::memmem::find(&reply[..head], b"content-length: ").map_or(0, |at| {
+        let digits = reply[at + 16..].iter().take_while(|byte| byte.is_ascii_digit());
+        digits.fold(0, |length, digit| 10 * length + usize::from(digit - b'0'))
+    });
+    reply.len() >= head + 4 + length
 }
 
 /// Reads a page to its end, and throws it away.

@@ -1,13 +1,15 @@
-//! The comparisons that have targets.
+//! The comparisons with VictoriaMetrics and the Pushgateway.
 
-use std::cell::Cell;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use tempfile::TempDir;
 
-use crate::client::{self, FRESH_ID, Requests};
+use crate::client::{FRESH_ID, Requests};
+use crate::latency::{self, Burden};
 use crate::load::Mix;
-use crate::server::{GZIP, PLAIN, SERVER_CORE, Server, scratch};
+use crate::server::{SERVER_CORE, Server, scratch};
+use crate::verdicts::Verdicts;
 use crate::{Options, median};
 
 pub const JOBS: usize = 4000;
@@ -17,112 +19,124 @@ const ROUNDS: usize = 5;
 /// The same events for the exporter and for VictoriaMetrics.
 struct Work {
     ours: Requests,
-    theirs: Requests,
+    full: Feed,
+    lean: Feed,
+    connections: usize,
+    /// How often a round sends all of the requests.
+    passes: usize,
+}
+
+/// The events as increments in the Prometheus text format.
+struct Feed {
+    requests: Requests,
     increments: usize,
 }
 
 impl Work {
-    fn new(requests: usize, events: usize) -> Work {
-        let mut mix = Mix::new(JOBS);
-        let (json, text): (Vec<_>, Vec<_>) =
-            (0..requests).map(|_| (mix.next(events).json.clone(), mix.increments.clone())).unzip();
-        Work {
-            increments: text.iter().map(|text| text.lines().count()).sum(),
-            ours: Requests::of_events(events, json.into_iter()),
-            theirs: Requests::new(
+    fn new(requests: usize, events: usize, connections: usize, passes: usize) -> Work {
+        let bodies = |text: fn(&Mix) -> &String| {
+            let mut mix = Mix::new(JOBS);
+            (0..requests).map(move |_| text(mix.next(events)).clone())
+        };
+        let feed = |text| Feed {
+            requests: Requests::new(
                 "/api/v1/import/prometheus",
                 "",
                 events,
-                text.into_iter().map(String::into_bytes),
+                bodies(text).map(String::into_bytes),
             ),
-        }
+            increments: bodies(text).map(|body| body.lines().count()).sum(),
+        };
+        let ours = Requests::of_events(events, bodies(|mix| &mix.json));
+        Work { ours, full: feed(|mix| &mix.full), lean: feed(|mix| &mix.lean), connections, passes }
     }
 }
 
-pub async fn run(options: &Options) -> Result<()> {
+pub async fn run(options: &Options, verdicts: &mut Verdicts) -> Result<()> {
     if !["batches", "singles", "scrapes", "latency", "ids"].iter().any(|part| options.wants(part)) {
         return Ok(());
     }
-    let (batches, singles) = (Work::new(1000, 1000), Work::new(200_000, 1));
+    let (batches, singles) = (Work::new(1000, 1000, 4, 2), Work::new(100_000, 1, 64, 1));
     let exporter = Server::exporter(&options.binary, &[]).await?;
     exporter.counted_cost(&batches.ours, 4, 1000).await?;
     println!("{} series\n", exporter.series().await?);
-    println!("| Work | sched-exporter | Peer | Ratio | Target |\n|---|---|---|---|---|");
-    if options.wants("batches") {
-        ingest(options, &exporter, "batches of 1,000, 4 connections", &batches, 4, 4, 3.0).await?;
-    }
-    if options.wants("singles") {
-        ingest(options, &exporter, "single events, 64 connections", &singles, 64, 1, 2.0).await?;
+    println!("| Work | sched-exporter | Peer | Ratio |\n|---|---|---|---|");
+    for (part, name, work, feed, target) in [
+        ("batches", "batches of 1,000, beside the lean feed", &batches, &batches.lean, 3.0),
+        ("batches", "batches of 1,000, beside the full feed", &batches, &batches.full, 5.0),
+        ("singles", "single events, beside the lean feed", &singles, &singles.lean, 4.0),
+    ] {
+        if options.wants(part) {
+            let (ours, (peer, theirs)) = ingest(options, &exporter, work, feed).await?;
+            verdicts.beats(name, "ns an event", ours, (&peer, theirs), target);
+        }
     }
     if options.wants("scrapes") {
-        scrapes(options, &exporter).await?;
+        scrapes(options, verdicts, &exporter).await?;
     }
     if options.wants("latency") {
-        latency(&exporter, "p99 of a single event", &singles.ours, 64).await?;
-        latency(&exporter, "p99 of a batch", &batches.ours, 4).await?;
+        for burden in [Burden::Scrapes, Burden::Reports, Burden::Import, Burden::Backup] {
+            latency::measure(verdicts, &exporter, ("a single event", &singles.ours, 64), burden)
+                .await?;
+        }
+        latency::measure(verdicts, &exporter, ("a batch", &batches.ours, 4), Burden::Scrapes)
+            .await?;
     }
     if options.wants("ids") {
-        ids(&exporter, &batches.ours).await?;
+        ids(verdicts, &exporter, &batches.ours).await?;
     }
     Ok(())
 }
 
-fn beats(work: &str, unit: &str, ours: f64, peer: &str, theirs: f64, target: f64) {
-    let verdict = if theirs / ours >= target { "met" } else { "MISSED" };
-    println!(
-        "| {work} | {ours:.0} {unit} | {peer}, {theirs:.0} {unit} | {:.1}x less | {target}x: {verdict} |",
-        theirs / ours
-    );
-}
-
-fn stays_within(work: &str, unit: &str, with: f64, without: f64, target: f64) {
-    let verdict = if with / without <= target { "met" } else { "MISSED" };
-    println!(
-        "| {work} | {with:.0} {unit} | itself without, {without:.0} {unit} | {:.2}x | within {target}x: {verdict} |",
-        with / without
-    );
-}
-
+/// Returns our CPU an event, and the name and the CPU of the faster VictoriaMetrics.
 async fn ingest(
     options: &Options,
     exporter: &Server,
-    name: &str,
     work: &Work,
-    connections: usize,
-    passes: usize,
-    target: f64,
-) -> Result<()> {
-    let folder = scratch()?;
-    let rules = folder.path().join("aggregation.yml");
-    std::fs::write(&rules, "- interval: 15s\n  outputs: [sum_samples]\n")?;
-    let (program, flag) = (
-        options.peers.join("usr/bin/victoria-metrics"),
-        format!("-streamAggr.config={}", rules.display()),
-    );
-    let victoria = Server::start(
-        &program,
-        "-httpListenAddr",
-        &[&flag, "-storageDataPath=data"],
-        &[SERVER_CORE],
-    )
-    .await?;
-    victoria.post_cost(&work.theirs, connections, work.theirs.count()).await?;
-
-    let (mut ours, mut theirs, count) = (Vec::new(), Vec::new(), passes * work.ours.count());
+    feed: &Feed,
+) -> Result<(f64, (String, f64))> {
+    let (folder, count) = (scratch()?, work.passes * work.ours.count());
+    let mut peers = Vec::new();
+    for release in ["", "newest"] {
+        let victoria = victoria_metrics(options, release, &folder).await?;
+        victoria.post_cost(&feed.requests, work.connections, feed.requests.count()).await?;
+        peers.push((victoria, Vec::new()));
+    }
+    let mut ours = Vec::new();
     for _ in 0..ROUNDS {
-        ours.push(exporter.counted_cost(&work.ours, connections, count).await?.cpu_ns);
-        theirs.push(victoria.post_cost(&work.theirs, connections, count).await?.cpu_ns);
+        ours.push(exporter.counted_cost(&work.ours, work.connections, count).await?.cpu_ns);
+        for (victoria, costs) in &mut peers {
+            costs.push(victoria.post_cost(&feed.requests, work.connections, count).await?.cpu_ns);
+        }
     }
     // It caches its own metrics for a second.
     tokio::time::sleep(Duration::from_millis(1100)).await;
-    let (taken, sent) =
-        (victoria.sum(&["vm_rows_inserted_total"]).await?, work.increments * (1 + ROUNDS * passes));
-    ensure!(taken == sent as f64, "VictoriaMetrics took {taken} of {sent} increments");
-    beats(name, "ns an event", median(ours), "VictoriaMetrics", median(theirs), target);
-    Ok(())
+    let mut fastest = (String::new(), f64::INFINITY);
+    for (victoria, costs) in peers {
+        let taken = victoria.sum(&["vm_rows_inserted_total"]).await?;
+        let sent = feed.increments * (1 + ROUNDS * work.passes);
+        ensure!(taken == sent as f64, "VictoriaMetrics took {taken} of {sent} increments");
+        let (metrics, cost) = (victoria.metrics().await?, median(costs));
+        let version = metrics
+            .split("vm_app_version{version=\"")
+            .nth(1)
+            .and_then(|rest| rest.split('"').next());
+        if cost < fastest.1 {
+            fastest = (format!("VictoriaMetrics {}", version.unwrap_or_default()), cost);
+        }
+    }
+    Ok((median(ours), fastest))
 }
 
-async fn scrapes(options: &Options, exporter: &Server) -> Result<()> {
+async fn victoria_metrics(options: &Options, release: &str, folder: &TempDir) -> Result<Server> {
+    let rules = folder.path().join("aggregation.yml");
+    std::fs::write(&rules, "- interval: 15s\n  outputs: [sum_samples]\n")?;
+    let program = options.peers.join(release).join("usr/bin/victoria-metrics");
+    let flags = [&format!("-streamAggr.config={}", rules.display()), "-storageDataPath=data"];
+    Server::start(&program, "-httpListenAddr", &flags, &[SERVER_CORE]).await
+}
+
+async fn scrapes(options: &Options, verdicts: &mut Verdicts, exporter: &Server) -> Result<()> {
     let program = options.peers.join("usr/bin/prometheus-pushgateway");
     let gateway =
         Server::start(&program, "--web.listen-address", &["--persistence.file="], &[SERVER_CORE])
@@ -140,77 +154,35 @@ async fn scrapes(options: &Options, exporter: &Server) -> Result<()> {
 
     let series = exporter.series().await?;
     // Without the scraper's header, so that true values are written and not the zeros of the hold.
-    for (name, headers, target) in
-        [("scrape", "", 30.0), ("gzip scrape", "Accept-Encoding: gzip\r\n", 12.0)]
-    {
+    let in_turn = async |headers, other: &Server, other_headers, times| {
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
             ours.push(exporter.fetch_cost("/metrics", headers, 100, series).await?.cpu_ns);
-            theirs.push(gateway.fetch_cost("/metrics", headers, 4, series).await?.cpu_ns);
+            theirs.push(other.fetch_cost("/metrics", other_headers, times, series).await?.cpu_ns);
         }
-        beats(name, "ns a series", median(ours), "Pushgateway", median(theirs), target);
+        anyhow::Ok((median(ours), median(theirs)))
+    };
+    for (name, headers, target) in
+        [("scrape", "", 47.0), ("gzip scrape", "Accept-Encoding: gzip\r\n", 21.0)]
+    {
+        let (ours, theirs) = in_turn(headers, &gateway, headers, 4).await?;
+        verdicts.beats(name, "ns a series", ours, ("Pushgateway", theirs), target);
     }
-    beats(
+    let (open, plain) =
+        in_turn("Accept: application/openmetrics-text\r\n", exporter, "", 100).await?;
+    verdicts.stays_within(
+        "OpenMetrics scrape",
+        "ns a series",
+        open,
+        ("itself in plain text", plain),
+        1.2,
+    );
+    verdicts.beats(
         "peak memory",
         "MB",
         exporter.peak_megabytes()?,
-        "Pushgateway",
-        gateway.peak_megabytes()?,
+        ("Pushgateway", gateway.peak_megabytes()?),
         5.0,
-    );
-    Ok(())
-}
-
-/// Posts while scrapes follow each other without a pause, until a checkpoint has come and gone.
-/// Then posts with no scrapes, for less than it takes to cause the next checkpoint.
-async fn latency(
-    exporter: &Server,
-    name: &str,
-    requests: &Requests,
-    connections: usize,
-) -> Result<()> {
-    let p99 = |mut latencies: Vec<Duration>| {
-        latencies.sort();
-        latencies[latencies.len() * 99 / 100].as_secs_f64() * 1e6
-    };
-    let oldest_file = || -> Result<_> {
-        Ok(std::fs::read_dir(exporter.folder.path().join("data"))?
-            .flatten()
-            .map(|file| file.file_name())
-            .min())
-    };
-    let (mut busy, mut quiet) = (Vec::new(), Vec::new());
-    for _ in 0..3 {
-        let (before, is_done) = (oldest_file()?, Cell::new(false));
-        let scraping = async {
-            for headers in [PLAIN, GZIP].into_iter().cycle().take(20_000) {
-                client::fetch(exporter, "/metrics", headers).await?;
-                if oldest_file()? != before {
-                    break;
-                }
-            }
-            is_done.set(true);
-            anyhow::Ok(())
-        };
-        let (latencies, ()) = tokio::try_join!(
-            client::post(exporter, requests, connections, |_| !is_done.get()),
-            scraping
-        )?;
-        ensure!(oldest_file()? != before, "no checkpoint ran");
-        busy.push(p99(latencies));
-        let before = oldest_file()?;
-        quiet.push(p99(client::post(exporter, requests, connections, |sent| {
-            sent * requests.events < 300_000
-        })
-        .await?));
-        ensure!(oldest_file()? == before, "a checkpoint ran while none should");
-    }
-    stays_within(
-        &format!("{name} during scrapes and a checkpoint"),
-        "µs",
-        median(busy),
-        median(quiet),
-        2.0,
     );
     Ok(())
 }
@@ -219,7 +191,7 @@ pub fn with_ids(json: &str) -> String {
     json.replace(r#"{"type":"#, &format!(r#"{{"id":"{FRESH_ID}","type":"#))
 }
 
-async fn ids(exporter: &Server, without: &Requests) -> Result<()> {
+async fn ids(verdicts: &mut Verdicts, exporter: &Server, without: &Requests) -> Result<()> {
     let mut mix = Mix::new(JOBS);
     let with =
         Requests::of_events(1000, (0..without.count()).map(|_| with_ids(&mix.next(1000).json)));
@@ -227,14 +199,15 @@ async fn ids(exporter: &Server, without: &Requests) -> Result<()> {
     exporter.counted_cost(&with, 4, 3000).await?;
     let (mut with_cost, mut without_cost) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
-        with_cost.push(exporter.counted_cost(&with, 4, 6000).await?.cpu_ns);
-        without_cost.push(exporter.counted_cost(without, 4, 6000).await?.cpu_ns);
+        with_cost.push(exporter.counted_cost(&with, 4, 3000).await?.cpu_ns);
+        without_cost.push(exporter.counted_cost(without, 4, 3000).await?.cpu_ns);
     }
-    stays_within(
+    let without = ("itself without", median(without_cost));
+    verdicts.stays_within(
         "batches with an id on each event",
         "ns an event",
         median(with_cost),
-        median(without_cost),
+        without,
         1.5,
     );
     Ok(())

@@ -1,5 +1,6 @@
 //! A server under test: pinned to a core, with its CPU time and memory read from /proc.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
@@ -90,6 +91,27 @@ impl Server {
         Ok(started.elapsed())
     }
 
+    /// Runs another command of the same program to its end, on the same cores and in the same folder.
+    pub async fn run(&self, arguments: &[&str]) -> Result<()> {
+        let mut command = Command::new(self.command.get_program());
+        command
+            .args(arguments)
+            .current_dir(&self.folder)
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped());
+        let child = spawn(&mut command, self.cores)?;
+        let output = tokio::task::spawn_blocking(|| child.wait_with_output()).await??;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        Ok(())
+    }
+
+    /// It changes when a checkpoint is complete.
+    pub fn oldest_journal(&self) -> Result<Option<OsString>> {
+        let files = std::fs::read_dir(self.folder.path().join("data"))?.flatten();
+        let names = files.map(|file| file.file_name());
+        Ok(names.filter(|name| name.to_string_lossy().starts_with("journal-")).min())
+    }
+
     fn proc(&self, file: &str) -> Result<String> {
         Ok(std::fs::read_to_string(format!("/proc/{}/{file}", self.child.id()))?)
     }
@@ -130,7 +152,8 @@ impl Server {
         self.cost(count * requests.events, work).await
     }
 
-    /// The same for the exporter, with a check that its series count every event.
+    /// The same for the exporter, until its history has caught up, and with a check that its series
+    /// count every event.
     pub async fn counted_cost(
         &self,
         requests: &Requests,
@@ -138,7 +161,11 @@ impl Server {
         count: usize,
     ) -> Result<Cost> {
         let before = self.events_counted().await?;
-        let cost = self.post_cost(requests, connections, count).await?;
+        let work = async {
+            client::post(self, requests, connections, |sent| sent < count).await?;
+            client::fetch(self, "/api/v1/preemptions?scheduler=none", "").await
+        };
+        let cost = self.cost(count * requests.events, work).await?;
         let (counted, sent) =
             (self.events_counted().await? - before, (count * requests.events) as f64);
         ensure!(counted == sent, "{sent} events were sent and {counted} counted");
