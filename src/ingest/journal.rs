@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::RwLock;
 
@@ -11,12 +11,13 @@ use crate::health::Health;
 use crate::state::{Changes, State};
 use crate::store::Store;
 use crate::telemetry::Telemetry;
-use crate::time::Now;
+use crate::time::{Now, Time};
 
 /// More than is left in a file's last block, which a full disk would still take.
 const LEAST_PROBE_BYTES: usize = 8192;
-/// A journal that has grown by less is not worth another compaction.
+/// A journal that has grown by less is compacted again only after a while, in which ids may expire.
 const WORTH_COMPACTING_BYTES: u64 = 64 << 10;
+const COMPACTION_RETRY: Duration = Duration::from_mins(1);
 
 pub(super) struct Journal {
     pub store: Store,
@@ -24,8 +25,9 @@ pub(super) struct Journal {
     health: Arc<Health>,
     telemetry: Arc<Telemetry>,
     outage: Option<Outage>,
-    /// The journal's size after the last try at compacting it, unless something has expired since.
-    compacted_bytes: Option<u64>,
+    /// The journal's size after the last try at compacting it, and the steady time then. `None` if
+    /// series have expired since.
+    last_compaction: Option<(u64, Time)>,
 }
 
 struct Outage {
@@ -41,7 +43,7 @@ impl Journal {
         health: Arc<Health>,
         telemetry: Arc<Telemetry>,
     ) -> Journal {
-        Journal { store, state, health, telemetry, outage: None, compacted_bytes: None }
+        Journal { store, state, health, telemetry, outage: None, last_compaction: None }
     }
 
     /// Stores the staged changes and those that `add` writes in one synced frame, and applies
@@ -94,7 +96,7 @@ impl Journal {
         if !changes.is_empty() {
             self.state.write().apply(&changes.0, now).expect(OWN_CHANGES_APPLY);
             self.store.carry(changes);
-            self.compacted_bytes = None;
+            self.last_compaction = None;
         }
     }
 
@@ -128,11 +130,14 @@ impl Journal {
     /// Returns whether it did so.
     fn compact(&mut self, now: Now) -> bool {
         let before = self.store.bytes();
-        if self.compacted_bytes.is_some_and(|bytes| before < bytes + WORTH_COMPACTING_BYTES) {
+        let is_unchanged = |(bytes, at)| {
+            before < bytes + WORTH_COMPACTING_BYTES && now.steady.since(at) < COMPACTION_RETRY
+        };
+        if self.last_compaction.is_some_and(is_unchanged) {
             return false;
         }
         let is_compacted = self.store.compact(&self.state.read(), now).is_ok();
-        self.compacted_bytes = Some(self.store.bytes());
+        self.last_compaction = Some((self.store.bytes(), now.steady));
         self.telemetry.checkpoints.inc_by(is_compacted.into());
         is_compacted
     }

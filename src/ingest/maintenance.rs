@@ -20,12 +20,18 @@ pub(super) struct Schedule {
     next_row: usize,
     last_level: Option<u64>,
     next_heartbeat: Time,
+    has_imported: bool,
 }
 
 impl Schedule {
     /// The first heartbeat waits, so that the sources have started by then.
     pub fn new(now: Now) -> Schedule {
-        Schedule { next_row: 0, last_level: None, next_heartbeat: now.steady.plus(HEARTBEAT) }
+        Schedule {
+            next_row: 0,
+            last_level: None,
+            next_heartbeat: now.steady.plus(HEARTBEAT),
+            has_imported: false,
+        }
     }
 }
 
@@ -49,12 +55,14 @@ impl Committer {
         let gaps = self.add_gaps(&mut facts, now);
         // An import takes a number too, with no facts, so that the journal can tell a copy of the
         // history from before it.
-        if self.readers.history.take_has_imported() || !facts.is_empty() {
+        self.schedule.has_imported |= self.readers.history.take_has_imported();
+        if self.schedule.has_imported || !facts.is_empty() {
             changes.push(OutboxChange::Facts(self.next_fact_number(), &facts.into_bytes()));
         }
         let is_written = (!changes.is_empty() || self.journal.store.wants_commit())
             && self.journal.write_sealed(now, &changes).is_ok();
         if is_written {
+            self.schedule.has_imported = false;
             gaps.iter().for_each(|(source, count)| source.clear_gaps(*count));
         }
 
@@ -69,7 +77,7 @@ impl Committer {
         let mut heard = Changes::default();
         let mut state = self.state.write();
         for source in self.readers.health.sources().iter().filter(|source| source.is_up()) {
-            state.pending.stage_heard(source.name(), now, |_| true);
+            state.pending.stage_source_heard(source.name(), now);
         }
         state.pending.staged(now).for_each(|change| heard.push(change));
         state.pending.clear_staged();

@@ -81,6 +81,7 @@ pub(super) async fn run(
             maintenance.as_mut().reset(maintenance_due.min(Instant::now() + BUSY_INTERVAL));
         }
     }
+    (committer, _) = on_thread(committer, Committer::maintain).await?;
     committer.readers.history.stop();
     archiving.await?;
     on_thread(committer, Committer::close).await.map(drop)

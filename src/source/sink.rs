@@ -5,8 +5,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::stored::{self, StateError, Stored};
 use crate::event::{Event, TotalsDelta};
@@ -66,14 +65,6 @@ impl Update {
 
     fn set(&mut self, key: &[u8], value: Option<&[u8]>) {
         self.0.changes.push(SourceChange::Value { source: self.0.source.name(), key, value });
-    }
-
-    pub fn remember(&mut self, key: &[u8], value: &impl Serialize) {
-        self.set(key, postcard::to_extend(value, vec![1]).ok().as_deref());
-    }
-
-    pub fn forget(&mut self, key: &[u8]) {
-        self.remove(key);
     }
 
     /// Keeps a post's share of the memory budget until the update is stored.
@@ -136,35 +127,15 @@ impl Sink {
         &self,
         start: &[u8],
     ) -> impl Iterator<Item = Result<(Vec<u8>, T), StateError>> {
-        self.scan_with(start, |rest, value| Ok((rest, stored::from_bytes(value)?)))
-    }
-
-    pub fn recall<T: DeserializeOwned>(&self, key: &[u8]) -> Option<T> {
-        postcard::from_bytes(&self.state.read().sources.get(self.name(), key)?[1..]).ok()
-    }
-
-    pub fn recall_all<T: DeserializeOwned>(
-        &self,
-        start: &[u8],
-    ) -> impl Iterator<Item = (Vec<u8>, T)> {
-        self.scan_with(start, |rest, value| Some((rest, postcard::from_bytes(&value[1..]).ok()?)))
-            .flatten()
-    }
-
-    /// Takes the lock for one value at a time.
-    fn scan_with<T>(
-        &self,
-        start: &[u8],
-        read: impl Fn(Vec<u8>, &[u8]) -> T,
-    ) -> impl Iterator<Item = T> {
         let start = start.to_vec();
         let mut from = Bound::Included(start.clone());
+        // It takes the lock for one value at a time.
         std::iter::from_fn(move || {
             let state = self.state.read();
             let (key, value) = state.sources.next(self.name(), from.as_ref().map(Vec::as_slice))?;
             let rest = key.strip_prefix(&start[..])?.to_vec();
             from = Bound::Excluded(key.to_vec());
-            Some(read(rest, value))
+            Some(stored::from_bytes(value).map(|value| (rest, value)))
         })
     }
 

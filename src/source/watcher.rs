@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Sink;
-pub use crate::health::SourceHealth as Health;
+use crate::health::SourceHealth;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// The jitter adds up to as much again.
@@ -28,7 +28,7 @@ pub trait Watcher: Send + Sync + 'static {
     fn watch(
         &self,
         sink: &Sink,
-        health: &Health,
+        health: &SourceHealth,
     ) -> impl Future<Output = anyhow::Result<()>> + Send;
 }
 
@@ -72,7 +72,7 @@ mod tests {
     struct PanicsOnce(AtomicBool, CancellationToken);
 
     impl Watcher for PanicsOnce {
-        async fn watch(&self, _: &Sink, health: &Health) -> anyhow::Result<()> {
+        async fn watch(&self, _: &Sink, health: &SourceHealth) -> anyhow::Result<()> {
             assert!(self.0.swap(true, Relaxed), "the first try panics");
             health.reading();
             self.1.cancel();

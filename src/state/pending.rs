@@ -29,4 +29,9 @@ impl Component for PendingLevels {
     fn clear_staged(&mut self) {
         PendingLevels::clear_staged(self);
     }
+
+    fn finish_replay(&mut self, _: &Settings, now: Now) -> Result<(), BadChange> {
+        PendingLevels::finish_replay(self, now);
+        Ok(())
+    }
 }

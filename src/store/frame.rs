@@ -21,7 +21,7 @@ impl Payload<'_> {
         // Capped, so that no content of a store can overflow a sum.
         let number = |at: usize| u64::from_le_bytes(head.as_chunks().0[at]).min(1 << 48);
         Some(Payload {
-            now: Now { wall: Time(number(0)), steady: Time(number(1)) },
+            now: Now { steady: Time(number(1)), ..Now::at(Time(number(0))) },
             completed_checkpoint_bytes: Some(number(2)).filter(|bytes| *bytes > 0),
             changes,
         })

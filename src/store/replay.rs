@@ -37,6 +37,7 @@ impl JournalFiles {
 
     pub fn replay(&self, state: &mut State) -> Result<Replayed, OpenError> {
         let mut replayed = Replayed { checkpoint_bytes: Some(0), ..Replayed::default() };
+        let mut has_checkpoint = false;
         let mut format_1 = v1::Reader::new(Time::now());
         for (number, path, file) in &self.0 {
             // The very first file has nothing before it to repeat.
@@ -58,14 +59,15 @@ impl JournalFiles {
             if version == 1 {
                 v1::infer_statuses(&mut state.table);
             }
-            let has_start = match replayed.newest {
-                None => replayed.checkpoint_bytes.is_some(),
-                Some((previous, _)) => previous + 1 == *number,
-            };
-            if !has_start {
+            if replayed.newest.is_some_and(|(previous, _)| previous + 1 != *number) {
                 return Err(OpenError::damaged(path, "the file before it is missing"));
             }
+            has_checkpoint |= replayed.checkpoint_bytes.is_some();
             replayed.newest = Some((*number, extent));
+        }
+        // It need not be the oldest that has one: a crash can come while older files are deleted.
+        if let Some((_, oldest, _)) = self.0.first().filter(|_| !has_checkpoint) {
+            return Err(OpenError::damaged(oldest, "the file before it is missing"));
         }
         Ok(Replayed { old_reports: format_1.old_reports, ..replayed })
     }

@@ -87,7 +87,9 @@ impl Draft {
         file.set_len(length)?;
         file.sync_all()?;
         fs::rename(path, folder.segment(number))?;
+        // If it cannot be used, commits go on in the older file, which it would override.
         Segment::resume(folder, number, &Extent { version: VERSION, length, sealed: length })
+            .inspect_err(|_| _ = fs::remove_file(folder.segment(number)))
     }
 }
 

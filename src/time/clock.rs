@@ -13,6 +13,10 @@ const STEP: Duration = Duration::from_secs(5);
 const STEP_PATIENCE: Duration = Duration::from_secs(10);
 /// An outage counts towards expiry for at most this long.
 const COUNTED_DOWNTIME: Duration = Duration::from_secs(60);
+/// After a start with the clock set back, events' own times are trusted for this long.
+const SET_BACK_DOUBT: Duration = Duration::from_hours(1);
+/// They may then be this much later than the last commit, since the outage's length is not known.
+const LONGEST_OUTAGE: Duration = Duration::from_hours(30 * 24);
 
 #[derive(Clone)]
 pub struct Clock {
@@ -35,6 +39,8 @@ impl Clock {
 
 struct Scales {
     steady_at_start: Time,
+    /// The date of the last run's last commit.
+    last_commit: Time,
     /// The last reading of the system clock that was believed, and the uptime then.
     believed: (Time, Duration),
     /// The uptime at which the system clock was first seen to have stepped.
@@ -46,6 +52,7 @@ impl Scales {
         let resumed = |last: Now| last.steady.plus(system.since(last.wall).min(COUNTED_DOWNTIME));
         Scales {
             steady_at_start: stored.map_or(system, resumed),
+            last_commit: stored.map_or(Time(0), |last| last.wall),
             believed: (system, Duration::ZERO),
             stepped_at: None,
         }
@@ -55,10 +62,17 @@ impl Scales {
         let (believed, believed_at) = self.believed;
         let mut wall = believed.plus(uptime.saturating_sub(believed_at));
         let has_stepped = system.since(wall).max(wall.since(system)) >= STEP;
-        if !has_stepped || uptime >= *self.stepped_at.get_or_insert(uptime) + STEP_PATIENCE {
+        // A machine that has lost its clock starts in the past, until NTP puts it right.
+        let is_set_back =
+            |wall: Time| self.last_commit.since(wall) >= STEP && uptime < SET_BACK_DOUBT;
+        if !has_stepped
+            || is_set_back(wall) && system > wall
+            || uptime >= *self.stepped_at.get_or_insert(uptime) + STEP_PATIENCE
+        {
             (wall, self.believed, self.stepped_at) = (system, (system, uptime), None);
         }
-        Now { wall, steady: self.steady_at_start.plus(uptime) }
+        let latest = if is_set_back(wall) { self.last_commit.plus(LONGEST_OUTAGE) } else { wall };
+        Now { wall, steady: self.steady_at_start.plus(uptime), latest }
     }
 }
 
@@ -92,13 +106,23 @@ mod tests {
     fn a_step_that_lasts_moves_the_date_and_not_the_steady_time() {
         let mut scales = Scales::resume(None, START);
         read(&mut scales, 1, DAY);
-        let Now { wall, steady } = true_time(11);
-        assert_eq!(read(&mut scales, 11, DAY), Now { wall: wall.plus(DAY), steady });
+        let Now { wall, steady, .. } = true_time(11);
+        assert_eq!(read(&mut scales, 11, DAY), Now { steady, ..Now::at(wall.plus(DAY)) });
+    }
+
+    #[test]
+    fn a_start_with_the_clock_set_back_trusts_events_and_takes_the_correction_at_once() {
+        let (past, event) = (START.minus(500 * DAY), START.plus(DAY));
+        let mut scales = Scales::resume(Some(Now::at(START)), past);
+        assert_eq!(scales.read(Duration::ZERO, past).date(Some(event)), event);
+        let corrected = read(&mut scales, 1, Duration::ZERO);
+        assert_eq!(corrected, true_time(1));
+        assert_eq!(corrected.date(Some(event)), corrected.wall);
     }
 
     #[test]
     fn an_outage_counts_for_a_minute_at_most() {
-        let last = Now { wall: START, steady: Time(5_000) };
+        let last = Now { steady: Time(5_000), ..Now::at(START) };
         let steady_after = |system| Scales::resume(Some(last), system).steady_at_start;
         assert_eq!(steady_after(START.plus(Duration::from_secs(3))), Time(8_000));
         assert_eq!(steady_after(START.plus(2 * DAY)), Time(65_000));

@@ -13,7 +13,7 @@ pub use clock::Clock;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Time(pub u64);
 
-/// One moment, on both of the [`Clock`]'s scales.
+/// One moment, on each of the [`Clock`]'s scales.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Now {
     /// The date. Events are filed and ordered by it.
@@ -21,23 +21,27 @@ pub struct Now {
     /// Never jumps, and nearly stands still while the exporter is down. Every expiry and wait is
     /// measured on it, so that neither a wrong clock nor an outage makes anything expire.
     pub steady: Time,
+    /// Any later time is surely in the future. It is `wall`, unless that may be behind.
+    pub latest: Time,
 }
 
 impl Now {
-    /// Both scales at the same time, as they are in a new store.
+    /// All scales at the same time, as they are in a new store.
     pub fn at(time: Time) -> Now {
-        Now { wall: time, steady: time }
+        Now { wall: time, steady: time, latest: time }
     }
 
     pub fn plus(self, duration: Duration) -> Now {
-        Now { wall: self.wall.plus(duration), steady: self.steady.plus(duration) }
+        let [wall, steady, latest] =
+            [self.wall, self.steady, self.latest].map(|time| time.plus(duration));
+        Now { wall, steady, latest }
     }
 
     /// When an event that arrives now happened: at its own time, unless it has none or that is in
     /// the future.
     #[inline]
     pub fn date(self, own_time: Option<Time>) -> Time {
-        own_time.map_or(self.wall, |time| time.min(self.wall))
+        own_time.filter(|time| *time <= self.latest).unwrap_or(self.wall)
     }
 }
 

@@ -100,6 +100,18 @@ fn a_clock_that_is_years_ahead_deletes_nothing_and_leaves_nothing_stuck() {
 
 #[test]
 #[ignore = "needs libfaketime"]
+fn a_start_with_the_clock_years_behind_files_events_under_their_own_times() {
+    let setup = with_fake_clock().start().stop();
+    set_clock(&setup, "-2y");
+    let (daemon, time) = (setup.start(), jiff::Timestamp::now().as_second());
+    daemon.count(json!({"type": "preemption", "time": time, "victims": [{"job": "v"}]}));
+    set_clock(&setup, "+0");
+    let statement = daemon.get("/api/v1/statement?window=1h").expect(200).json();
+    assert_eq!(statement["total"]["lost_tasks"], 1);
+}
+
+#[test]
+#[ignore = "needs libfaketime"]
 fn counts_that_no_scraper_saw_outlast_an_outage_of_days() {
     // Only so that the test can outwait it. The job TTL is the default.
     let daemon = with_fake_clock().flag("--web.new-series-hold", "100ms").start();

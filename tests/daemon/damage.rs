@@ -5,6 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use crate::support::events::{EXAMPLE, VALIDATIONS, validation};
+use crate::support::store::{framed, frames};
 use crate::support::{Daemon, Setup, assert_contains};
 
 /// Refuses to start, and leaves the files as they are.
@@ -83,6 +84,21 @@ fn a_missing_file_stops_the_start() {
     assert_refuses(&setup, "the file before it is missing");
     std::fs::remove_file(first).unwrap();
     assert_refuses(&setup, "the file before it is missing");
+}
+
+#[test]
+fn an_older_file_that_a_crash_left_behind_does_no_harm() {
+    let daemon = Daemon::start();
+    daemon.count(validation("j"));
+    daemon.force_checkpoint();
+    let setup = daemon.stop();
+    let (_, bytes) = setup.newest_file();
+    let (header, payloads) = frames(&bytes);
+    // The second file's checkpoint was cut short, and the third has a complete one.
+    std::fs::write(setup.storage().join("journal-0000000002"), framed(header, &payloads[..1]))
+        .unwrap();
+    std::fs::write(setup.storage().join("journal-0000000003"), &bytes).unwrap();
+    assert_eq!(setup.start().scrape().one(VALIDATIONS), 1.0);
 }
 
 #[test]

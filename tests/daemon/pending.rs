@@ -62,6 +62,8 @@ fn past_the_limit_levels_add_up_under_other_and_still_clear() {
     assert_eq!(scrape.one("sched_exporter_series"), 2.0 * scrape.select(TASKS).count() as f64);
     daemon.count(lines((0..1500).map(|job| pending(job, 0))));
     assert_eq!(by_job(&daemon, TASKS), json!({}));
+    daemon.count(lines((0..500).map(|job| pending(job, 0)).chain([pending("last", 3)])));
+    assert_eq!(by_job(&daemon, TASKS), json!({"last": 3.0}), "levels of 0 do not wait");
 }
 
 #[test]

@@ -47,11 +47,13 @@ pub struct PendingLevels {
     /// By the key of a source's name and a scheduler's.
     senders: BTreeMap<Box<[u8]>, Sender>,
     bytes: usize,
-    /// The levels that the commit under way will store, by origin, and the memory they will add.
+    /// The levels that the commit under way will store, by origin, the memory that they add, and
+    /// how many of them begin to wait.
     staged: HashMap<u64, Level>,
     staged_bytes: usize,
-    staged_senders: Vec<Box<[u8]>>,
-    /// When a level last found no room, on the steady clock. This is not stored.
+    staged_waits: usize,
+    staged_senders: BTreeSet<Box<[u8]>>,
+    /// When a level last found no room, on the steady clock.
     last_dropped: Option<Time>,
 }
 
@@ -115,7 +117,8 @@ impl PendingLevels {
             bytes: 0,
             staged: HashMap::default(),
             staged_bytes: 0,
-            staged_senders: Vec::new(),
+            staged_waits: 0,
+            staged_senders: BTreeSet::new(),
             last_dropped: None,
         }
     }

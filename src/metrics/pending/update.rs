@@ -1,7 +1,7 @@
 //! Changing the levels: staging events, applying stored changes, and expiry.
 
 use std::borrow::Cow;
-use std::ops::Bound::{self, Excluded, Unbounded};
+use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -57,9 +57,12 @@ impl PendingLevels {
         events: &[&PackedEvent],
         now: Now,
     ) -> usize {
-        self.stage_heard(source, now, |scheduler| {
-            events.iter().any(|event| batch.names(event).scheduler == scheduler)
-        });
+        if !self.senders.is_empty() {
+            let scheduler = |event: &&PackedEvent| batch.names(event).scheduler;
+            for run in events.chunk_by(|a, b| key::same(scheduler(a), scheduler(b))) {
+                self.stage_heard(&key::join([source.as_bytes(), scheduler(&run[0])]), now);
+            }
+        }
         let mut overflowed = 0;
         for event in events {
             let Payload::Pending { tasks, since, reason, origin } = event.payload else { continue };
@@ -72,8 +75,8 @@ impl PendingLevels {
             let last_wait = last.filter(|last| last.tasks > 0);
             let since = since
                 .or(last_wait.map(|last| last.since))
-                .map_or(time, |since| since.min(now.wall));
-            let names = batch.names(event);
+                .map_or(time, |since| now.date(Some(since)));
+            let (names, is_new_wait) = (batch.names(event), tasks > 0 && last_wait.is_none());
             let keeps_name = last_wait.is_some_and(|last| *last.job_key == *names.job_key);
             let job_key = if keeps_name || self.has_room_for_name(tasks) {
                 names.job_key.into()
@@ -89,6 +92,7 @@ impl PendingLevels {
                 continue;
             }
             self.staged_bytes += level.bytes().saturating_sub(last.map_or(0, Level::bytes));
+            self.staged_waits += usize::from(is_new_wait);
             self.staged.insert(origin, level);
         }
         overflowed
@@ -97,25 +101,25 @@ impl PendingLevels {
     /// Named levels take three quarters of the memory at most, and those that wait a tenth as many
     /// jobs as there may be series.
     fn has_room_for_name(&self, tasks: u32) -> bool {
-        let waiting = self.by_job[1].len() + self.staged_bytes / LEVEL_BYTES;
+        let waiting = self.by_job[1].len() + self.staged_waits;
         self.bytes + self.staged_bytes < self.most_bytes() / 4 * 3
             && (tasks == 0 || waiting < self.limits.max_series.div_ceil(10))
     }
 
-    /// Notes that this source's senders are still there, for the schedulers that `is_heard` picks.
-    pub fn stage_heard(&mut self, source: &str, now: Now, is_heard: impl Fn(&[u8]) -> bool) {
-        if self.senders.is_empty() || self.limits.job_ttl.is_zero() {
-            return;
-        }
-        let (prefix, interval) = (key::join([source, ""]), self.heard_interval());
-        for (key, sender) in self.senders.range::<[u8], _>((Bound::Included(&*prefix), Unbounded)) {
-            let Some(scheduler) = key.strip_prefix(&*prefix) else { break };
-            if now.steady.since(sender.last_heard) > interval
-                && !self.staged_senders.contains(key)
-                && is_heard(scheduler)
-            {
-                self.staged_senders.push(key.clone());
-            }
+    /// Notes that all senders of a source are still there.
+    pub fn stage_source_heard(&mut self, source: &str, now: Now) {
+        let prefix = key::join([source, ""]);
+        let from_prefix = self.senders.range::<[u8], _>((Included(&*prefix), Unbounded));
+        let keys =
+            from_prefix.map(|(key, _)| key.clone()).take_while(|key| key.starts_with(&prefix));
+        keys.collect::<Vec<_>>().iter().for_each(|key| self.stage_heard(key, now));
+    }
+
+    fn stage_heard(&mut self, sender_key: &[u8], now: Now) {
+        let is_stale =
+            |sender: &Sender| now.steady.since(sender.last_heard) > self.heard_interval();
+        if !self.limits.job_ttl.is_zero() && self.senders.get(sender_key).is_some_and(is_stale) {
+            self.staged_senders.insert(sender_key.into());
         }
     }
 
@@ -130,7 +134,7 @@ impl PendingLevels {
 
     pub fn clear_staged(&mut self) {
         if !self.staged.is_empty() {
-            (self.staged, self.staged_bytes) = Default::default();
+            (self.staged, self.staged_bytes, self.staged_waits) = Default::default();
         }
         self.staged_senders.clear();
     }
@@ -152,6 +156,11 @@ impl PendingLevels {
             }
         }
         Ok(())
+    }
+
+    /// Levels that found no room in the last run are not stored, but a nearly full memory is.
+    pub fn finish_replay(&mut self, now: Now) {
+        self.last_dropped = (self.bytes > self.most_bytes() / 8 * 7).then_some(now.steady);
     }
 
     fn insert(&mut self, origin: u64, level: Level) {
