@@ -117,6 +117,7 @@ impl Column {
         &mut self.values[slot * width..][..width]
     }
 
+    #[inline]
     pub fn get(&self, slot: usize) -> Option<&Series> {
         self.series.get(slot).filter(|series| !series.is_vacant())
     }

@@ -163,8 +163,7 @@ impl Table {
                 }
             }
             TableChange::Additions(additions) => {
-                let (wall, steady) = (now.wall.seconds(), now.steady.seconds());
-                packed::unpack_additions(additions, wall, |one| self.add(one, wall, steady))?;
+                self.add_all(additions, now)?;
                 self.publish_exemplars();
             }
             TableChange::Statuses(mut statuses) => {
@@ -259,7 +258,23 @@ impl Table {
         Ok(())
     }
 
-    #[inline]
+    /// Each addition misses the cache. They are unpacked first, since the misses overlap only in
+    /// a loop whose branches can be predicted.
+    fn add_all(&mut self, additions: &[u8], now: Now) -> Result<(), BadChange> {
+        const AT_A_TIME: usize = 256;
+        let (wall, steady) = (now.wall.seconds(), now.steady.seconds());
+        let mut add = |unpacked: &mut Vec<Addition>| {
+            unpacked.drain(..).try_for_each(|one| self.add(one, wall, steady))
+        };
+        let mut unpacked = Vec::with_capacity(AT_A_TIME.min(additions.len()));
+        packed::unpack_additions(additions, wall, |addition| {
+            unpacked.push(addition);
+            if unpacked.len() == AT_A_TIME { add(&mut unpacked) } else { Ok(()) }
+        })?;
+        add(&mut unpacked)
+    }
+
+    #[inline(always)]
     fn add(&mut self, addition: Addition, wall: u32, steady: u32) -> Result<(), BadChange> {
         let Addition { id, cell, delta, second } = addition;
         let Some(id) = self.stored_id(id)? else { return Ok(()) };

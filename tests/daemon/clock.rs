@@ -55,9 +55,9 @@ fn set_clock(setup: &Setup, offset: &str) {
 /// Returns once maintenance has run twice, which each time seals the frames before it.
 fn wait_for_maintenance(daemon: &Daemon) {
     for _ in 0..2 {
-        daemon.count(validation("other"));
         let header = || daemon.setup.newest_file().1[..32].to_vec();
         let before = header();
+        daemon.count(validation("other"));
         wait_until("a seal", || header() != before);
     }
 }
