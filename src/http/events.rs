@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::access::MayPost;
 use super::{App, Reason, Refusal, body};
 use crate::event::{self, Admission, Batch, DecodeError, Rejection};
+use crate::health::SourceHealth;
 use crate::history::Filed;
 use crate::ingest::{self, Receipt, Reservation, Submission};
 use crate::key;
@@ -47,19 +48,27 @@ impl From<Receipt> for Reply {
     }
 }
 
-pub(super) async fn post(may_post: MayPost, State(app): State<App>, request: Request) -> Response {
-    respond(count(&app, may_post, request).await)
-}
-
-pub(super) async fn import(
-    may_post: MayPost,
+pub(super) async fn post(
+    may_post: Result<MayPost, Refusal>,
     State(app): State<App>,
     request: Request,
 ) -> Response {
-    respond(file(&app, may_post, request).await)
+    respond(&app, async { count(&app, may_post?, request).await }.await)
 }
 
-fn respond(result: Result<Reply, Refusal>) -> Response {
+pub(super) async fn import(
+    may_post: Result<MayPost, Refusal>,
+    State(app): State<App>,
+    request: Request,
+) -> Response {
+    respond(&app, async { file(&app, may_post?, request).await }.await)
+}
+
+fn respond(app: &App, result: Result<Reply, Refusal>) -> Response {
+    match &result {
+        Ok(reply) => note_invalid(&app.api_health, &reply.errors),
+        Err(refusal) => note_refusal(&app.api_health, refusal),
+    }
     match result {
         Ok(reply)
             if reply.rejected > 0 && reply.accepted + reply.duplicates + reply.skipped == 0 =>
@@ -71,6 +80,26 @@ fn respond(result: Result<Reply, Refusal>) -> Response {
             reason.respond(Json(Reply { error: Some(message), ..Reply::default() }))
         }
     }
+}
+
+/// Tells the web page, since a sender may show nobody the reply.
+pub(super) fn note_refusal(source: &SourceHealth, Refusal { reason, message }: &Refusal) {
+    let message = if *reason == Reason::BadBody { unquoted(message) } else { message.clone() };
+    source.note_error(format_args!("a post is refused: {message}"));
+}
+
+pub(super) fn note_invalid(source: &SourceHealth, errors: &[Rejection]) {
+    if let Some(first) = errors.first() {
+        source.note_error(format_args!("an event is invalid: {}", unquoted(&first.message)));
+    }
+}
+
+/// Leaves out what a message quotes of a body, which only its sender should see. A quotation may
+/// be cut off, so nothing after its start is kept but the advice that ends the message.
+fn unquoted(message: &str) -> String {
+    const ADVICE: &str = "; it must be";
+    let Some((before, rest)) = message.split_once(['"', '`']) else { return message.to_owned() };
+    format!("{before}…{}", rest.rfind(ADVICE).map_or("", |start| &rest[start..]))
 }
 
 async fn count(

@@ -19,7 +19,8 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::{Method, Uri};
+use axum::http::{HeaderMap, Method, Uri, header};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use parking_lot::RwLock;
 use strum::VariantArray;
@@ -50,14 +51,25 @@ fn router(app: App) -> Router {
         .merge(reports::routes())
         .route("/-/healthy", get(async || "healthy\n"))
         .route("/-/ready", get(ready))
-        .fallback(async |uri: Uri| {
-            Reason::NotFound.because(format!("there is nothing at {}; try {ROUTES}", uri.path()))
-        })
+        .fallback(not_found)
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             Reason::WrongMethod
                 .because(format!("{} does not take {method}; try {ROUTES}", uri.path()))
         })
         .with_state(app)
+}
+
+/// A browser gets a page, and a program JSON.
+async fn not_found(State(app): State<App>, uri: Uri, headers: HeaderMap) -> Response {
+    let refusal =
+        Reason::NotFound.because(format!("there is nothing at {}; try {ROUTES}", uri.path()));
+    match headers
+        .get(header::ACCEPT)
+        .is_some_and(|types| types.as_bytes().starts_with(b"text/html"))
+    {
+        true => reports::no_such_page(&app, refusal, &uri).await,
+        false => refusal.into_response(),
+    }
 }
 
 async fn ready(State(app): State<App>) -> (axum::http::StatusCode, String) {
@@ -99,9 +111,14 @@ impl App {
         for reason in Reason::VARIANTS {
             readers.telemetry.refused_requests.with_label_values(&[reason.name()]);
         }
+        let source = |name, route: &str| {
+            let source = readers.source(name);
+            source.update(|status| status.address = Some(route.to_owned()));
+            source
+        };
         App(Arc::new(AppState {
-            api_health: readers.source("api"),
-            otlp_health: readers.source("otlp"),
+            api_health: source("api", "/api/v1/events"),
+            otlp_health: source("otlp", "/v1/logs"),
             ingest,
             readers,
             access: RwLock::new(Arc::new(access)),

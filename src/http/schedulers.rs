@@ -26,9 +26,8 @@ fn routes_of<P: Posted>(app: &App) -> Router<App> {
                     request| {
             let named = name.map(|name| name.0).unwrap_or_default();
             let scheduler = may.and_then(|may| may.scheduler_for(named));
-            let scheduler =
-                scheduler.inspect_err(|refusal| route.note_refusal(&refusal.message))?;
-            take(&app, route, scheduler, request).await.map(Json)
+            let reply = async { take(&app, route.clone(), scheduler?, request).await }.await;
+            reply.map(Json).inspect_err(|refusal| route.note_refusal(&refusal.message))
         },
     );
     ["", "/", "/{scheduler}", "/{scheduler}/"].into_iter().fold(Router::new(), |router, rest| {

@@ -57,6 +57,9 @@ pub struct JobTotals {
     /// if that is not known: its series have expired, or the series limit had no room for them.
     pub vetoes: Option<u64>,
     pub status: Status,
+    /// Whether it is `placed`, but has lost a task since its last placement.
+    #[serde(default)]
+    pub preempted_since_placed: bool,
     /// Null if nothing of it is known to wait now.
     pub pending: Option<Pending>,
 }
@@ -70,12 +73,13 @@ pub(super) struct Sums {
     decisions: u64,
     first: Time,
     last: Time,
+    last_lost: Time,
 }
 
 impl Default for Sums {
     fn default() -> Sums {
-        let (lost, caused, uncosted_tasks, decisions, last) = Default::default();
-        Sums { lost, caused, uncosted_tasks, decisions, first: Time(u64::MAX), last }
+        let (lost, caused, uncosted_tasks, decisions, last, last_lost) = Default::default();
+        Sums { lost, caused, uncosted_tasks, decisions, first: Time(u64::MAX), last, last_lost }
     }
 }
 
@@ -88,6 +92,7 @@ impl Sums {
         match side {
             Side::Victim => {
                 self.lost += loss;
+                self.last_lost = self.last_lost.max(time);
                 self.uncosted_tasks =
                     self.uncosted_tasks.saturating_add(pack.uncosted_tasks(index));
             }
@@ -155,6 +160,8 @@ impl Figures {
             decisions: sums.decisions,
             vetoes: standing.filter(|it| !it.has_folded).map(|it| it.vetoes),
             status: self.status(),
+            preempted_since_placed: standing
+                .is_some_and(|it| it.was_preempted_since_placed(sums.last_lost)),
         }
     }
 }
@@ -201,7 +208,7 @@ impl<'c> Census<'c> {
     pub fn wants(&self, names @ [scheduler, tenant, job]: [&str; 3]) -> bool {
         (self.query.matches_job(names)
             || self.query.matches_job([scheduler, filed_tenant(tenant, job), job]))
-            && self.searcher.as_ref().is_none_or(|it| it.is_match(job) || it.is_match(tenant))
+            && self.searcher.as_ref().is_none_or(|it| it.is_match(&format!("{tenant}/{job}")))
     }
 
     pub fn add(&mut self, names: [&str; 3], standing: Standing) {
@@ -326,7 +333,7 @@ struct Picker<'c> {
     context: &'c Context<'c>,
     party: Party,
     searcher: Option<&'c Regex>,
-    searched: HashMap<NameId, bool>,
+    searched: HashMap<[NameId; 2], bool>,
 }
 
 impl<'c> Picker<'c> {
@@ -336,23 +343,24 @@ impl<'c> Picker<'c> {
     }
 
     #[inline]
-    fn picks(&mut self, names @ [tenant, job]: [NameId; 2]) -> Result<bool> {
+    fn picks(&mut self, names: [NameId; 2]) -> Result<bool> {
         match self.searcher {
             _ if !self.party.is(names) => Ok(false),
             None => Ok(true),
-            Some(searcher) => Ok(self.finds(searcher, tenant)? || self.finds(searcher, job)?),
+            Some(searcher) => self.finds(searcher, names),
         }
     }
 
-    fn finds(&mut self, searcher: &Regex, name: NameId) -> Result<bool> {
-        if let Some(is_found) = self.searched.get(&name) {
+    fn finds(&mut self, searcher: &Regex, names: [NameId; 2]) -> Result<bool> {
+        if let Some(is_found) = self.searched.get(&names) {
             return Ok(*is_found);
         }
         if self.searched.len() >= MOST_GROUPS {
             self.searched.clear();
         }
-        let is_found = searcher.is_match(&self.context.history.name(name)?);
-        self.searched.insert(name, is_found);
+        let [tenant, job] = names.map(|name| self.context.history.name(name));
+        let is_found = searcher.is_match(&format!("{}/{}", tenant?, job?));
+        self.searched.insert(names, is_found);
         Ok(is_found)
     }
 }

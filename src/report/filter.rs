@@ -1,5 +1,8 @@
 //! A query's names as the history's numbers, to pick victims by.
 
+use jiff::tz::TimeZone;
+
+use super::period::timestamp;
 use super::{Context, Query, Result};
 use crate::history::{Dimension, NameId, Pack, UNKNOWN};
 
@@ -19,13 +22,16 @@ impl Context<'_> {
 /// All that a query asks of a victim, but for `tenant` and `job`, whose meaning varies.
 pub(super) struct Filter {
     names: Vec<(Dimension, NameId)>,
+    excepted: Vec<(Dimension, NameId)>,
+    hour: Option<(i8, TimeZone)>,
     runtime_below: Option<f64>,
 }
 
 impl Filter {
     pub fn new(context: &Context<'_>, query: &Query) -> Result<Filter> {
         let runtime_below = query.runtime_below.map(|limit| limit.as_secs_f64());
-        let mut filter = Filter { names: Vec::new(), runtime_below };
+        let hour = query.hour.map(|hour| (hour, context.zone(query).clone()));
+        let mut filter = Filter { names: Vec::new(), excepted: Vec::new(), hour, runtime_below };
         for (dimension, name) in [
             (Dimension::Scheduler, &query.scheduler),
             (Dimension::Tenant, &query.victim_tenant),
@@ -39,11 +45,21 @@ impl Filter {
         ] {
             filter.names.extend(context.number_if_given(name)?.map(|name| (dimension, name)));
         }
+        for (dimension, names) in [
+            (Dimension::Tenant, &query.except_victim_tenants),
+            (Dimension::PreemptorTenant, &query.except_preemptor_tenants),
+        ] {
+            for name in names {
+                filter.excepted.push((dimension, context.number_of(name)?));
+            }
+        }
         Ok(filter)
     }
 
+    /// Of a victim whose decision [`Filter::thin_out`] has kept, so its hour is right.
     pub fn keeps(&self, name: impl Fn(Dimension) -> NameId, runtime: Option<f64>) -> bool {
         self.names.iter().all(|(dimension, wanted)| name(*dimension) == *wanted)
+            && self.excepted.iter().all(|(dimension, excepted)| name(*dimension) != *excepted)
             && self.keeps_runtime(runtime)
     }
 
@@ -58,6 +74,12 @@ impl Filter {
                 return indexes.clear();
             }
             indexes.retain(|index| pack.name(dimension, *index) == wanted);
+        }
+        for &(dimension, excepted) in &self.excepted {
+            indexes.retain(|index| pack.name(dimension, *index) != excepted);
+        }
+        if let Some((hour, zone)) = &self.hour {
+            indexes.retain(|index| zone.to_datetime(timestamp(pack.time(*index))).hour() == *hour);
         }
         if self.runtime_below.is_some() {
             indexes.retain(|index| self.keeps_runtime(pack.runtime(*index)));
@@ -122,11 +144,11 @@ impl Party {
 
 /// Sums by tenant put an unnamed preemptor under the tenant `(unknown)`. As a job it has no
 /// tenant, here as in the metrics.
-pub(super) fn listed_tenant<'n>(tenant: &'n str, job: &str) -> &'n str {
+pub fn listed_tenant<'n>(tenant: &'n str, job: &str) -> &'n str {
     if tenant == UNKNOWN && job == UNKNOWN { "" } else { tenant }
 }
 
 /// The reverse of [`listed_tenant`].
-pub(super) fn filed_tenant<'n>(tenant: &'n str, job: &str) -> &'n str {
+pub fn filed_tenant<'n>(tenant: &'n str, job: &str) -> &'n str {
     if tenant.is_empty() && job == UNKNOWN { UNKNOWN } else { tenant }
 }

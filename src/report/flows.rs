@@ -49,10 +49,12 @@ pub(super) fn flows(
     let preemptors = Axis::of(context, statement, |TenantRow { account, .. }| Loss {
         work: work(&account.caused),
         tasks: account.caused_tasks,
+        ..Loss::default()
     })?;
     let victims = Axis::of(context, statement, |TenantRow { account, .. }| Loss {
         work: work(&account.lost),
         tasks: account.lost_tasks,
+        ..Loss::default()
     })?;
     let mut cells = vec![vec![Loss::default(); victims.tenants.len()]; preemptors.tenants.len()];
     let mut costliest = Page::first(1);

@@ -150,6 +150,14 @@ pub fn losses(context: &Context<'_>, query: &Query) -> Result<Losses> {
 }
 
 impl LossRow {
+    /// As text. It is empty if the rows are not by this key.
+    pub fn key(&self, key: Key) -> String {
+        let value = self.keys.get(key.name());
+        value
+            .map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned))
+            .unwrap_or_default()
+    }
+
     fn new(by: &[Key], names: [String; Key::MOST], sum: Sum) -> LossRow {
         let field = |(key, name): (&Key, String)| match key {
             Key::Hour => (key.name().to_owned(), name.parse::<u8>().ok().into()),

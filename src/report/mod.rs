@@ -8,6 +8,7 @@
 mod allocator;
 mod census;
 mod csv;
+mod directory;
 mod filter;
 mod flows;
 mod groups;
@@ -34,22 +35,25 @@ mod work;
 
 use jiff::tz::TimeZone;
 
+pub use allocator::Allocator;
 pub use census::{JobName, JobTotals};
+pub use directory::{Directory, Names, directory};
+pub use filter::{filed_tenant, listed_tenant};
 pub use flows::{Flow, Flows};
 pub use health::Health;
 pub use job::{Counterparts, Job, job};
 pub use jobs::{Jobs, jobs, jobs_csv};
-pub use losses::{Key, Losses, losses, losses_csv};
+pub use losses::{Key, LossRow, Losses, Sum, losses, losses_csv};
 pub use offers::{Bucket, Offers};
 pub use overview::{Overview, overview};
 pub use pending::Pending;
-pub use period::Period;
-pub use placement::Status;
+pub use period::{MissingCause, Period};
+pub use placement::{Status, VetoedOffers};
 pub use preemptions::{Preemption, Preemptions, preemptions, preemptions_csv};
 pub use query::{Query, Sort};
-pub use statement::{Account, Statement, statement};
+pub use statement::{Account, Statement, cost, statement};
 pub use when::{When, parse_time};
-pub use work::Loss;
+pub use work::{Loss, Work, in_hours, order};
 
 use crate::config::{Config, Prices};
 use crate::history::{self, Snapshot, Window};

@@ -14,7 +14,7 @@ use super::filter::{Filter, Party, Side, listed_tenant};
 use super::paging::{cursor, read_cursor};
 use super::period::timestamp;
 use super::work::{LISTED_RESOURCES, in_hours, order};
-use super::{Context, JobName, Period, Query, Result};
+use super::{Context, JobName, Loss, Period, Query, Result};
 use crate::history::{self, Dimension, Kind, Pack, Window};
 use crate::time::Time;
 
@@ -74,6 +74,15 @@ pub struct Victim {
     pub lost_seconds: Option<f64>,
     /// Resource-seconds over all `count` decisions. Empty if they are not known.
     pub lost: BTreeMap<String, f64>,
+}
+
+impl Victim {
+    /// In one resource, over the `count` decisions of its preemption.
+    pub fn loss(&self, resource: &str, count: u64) -> Loss {
+        let is_timed = self.lost_seconds.or(self.runtime_seconds).is_some();
+        let has_cost = !self.lost.is_empty() || is_timed && !self.resources.is_empty();
+        Loss { work: self.lost.get(resource).copied().unwrap_or(0.0), tasks: count, has_cost }
+    }
 }
 
 /// The query's `tenant` and `job` may be the preemptor or a victim.

@@ -25,6 +25,10 @@ pub struct Query {
     pub preemptor_tenant: Option<String>,
     pub preemptor_job: Option<String>,
     pub preemptor_tier: Option<String>,
+    pub except_victim_tenants: Vec<String>,
+    pub except_preemptor_tenants: Vec<String>,
+    /// Of the day, in the query's zone.
+    pub hour: Option<i8>,
     pub id: Option<DecisionId>,
     pub runtime_below: Option<Duration>,
     pub checkpoint_every: Option<Duration>,

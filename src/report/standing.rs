@@ -7,7 +7,7 @@ use super::Status;
 use super::placement::Placement;
 use super::scan::Row;
 use crate::history::Window;
-use crate::metrics::{JobLevel, OTHER, SeriesView};
+use crate::metrics::{Family, JobLevel, OTHER, SeriesView};
 use crate::state::State;
 use crate::time::Time;
 
@@ -22,6 +22,9 @@ pub(super) struct Standing {
     pub has_folded: bool,
     pub status: Status,
     last_attempt: Option<Time>,
+    last_preempted: Time,
+    /// Whether more of its tasks were placed than preempted.
+    has_survivors: bool,
     /// How many of its tasks wait, and since when.
     pub wait: Option<(u64, Time)>,
 }
@@ -30,11 +33,14 @@ impl Standing {
     /// Reads a job's row once, and shows each series to `also`. Its level is yet to be added.
     pub fn of(row: Row<'_>, mut also: impl FnMut(SeriesView<'_>)) -> (Standing, Placement) {
         let (mut since, mut updated) = (Time(u64::MAX), Time(0));
-        let mut placement = Placement::default();
+        let (mut placement, mut preempted) = (Placement::default(), (Time(0), 0.0));
         row.each_series(|series| {
             since = since.min(series.created());
             updated = updated.max(series.last_event());
             placement.add(series);
+            if series.family() == Family::PreemptedTasks {
+                preempted = (preempted.0.max(series.last_event()), preempted.1 + series.value());
+            }
             also(series);
         });
         let standing = Standing {
@@ -45,6 +51,8 @@ impl Standing {
             has_folded: placement.incomplete,
             status: placement.status(row.names::<3>()[2]),
             last_attempt: placement.last_attempt.map(|attempt| attempt.time),
+            last_preempted: preempted.0,
+            has_survivors: placement.attempts.success.count as f64 > preempted.1,
             wait: None,
         };
         (standing, placement)
@@ -61,6 +69,8 @@ impl Standing {
             has_folded: state.table.may_have_folded(scheduler, tenant),
             status: Status::Unknown,
             last_attempt: None,
+            last_preempted: Time(0),
+            has_survivors: false,
             wait: None,
         };
         standing.add_level(level);
@@ -79,6 +89,15 @@ impl Standing {
         } else if self.status == Status::NotPlaced && self.last_attempt <= Some(level.time) {
             self.status = Status::Withdrawn;
         }
+    }
+
+    /// `last_lost` is from the history, which keeps milliseconds. Of a placement and a preemption at
+    /// one moment, the placement is taken as the later only if it left a task running.
+    pub fn was_preempted_since_placed(&self, last_lost: Time) -> bool {
+        let preempted = Some(last_lost.max(self.last_preempted));
+        self.status == Status::Placed
+            && (preempted > self.last_attempt
+                || preempted == self.last_attempt && !self.has_survivors)
     }
 
     pub fn is_active_in(&self, window: Window, now: Time) -> bool {

@@ -137,7 +137,8 @@ impl Account {
     }
 }
 
-fn cost(work: &BTreeMap<String, f64>, prices: &Prices) -> Option<f64> {
+/// `None` if there are no prices.
+pub fn cost(work: &BTreeMap<String, f64>, prices: &Prices) -> Option<f64> {
     let cost_of = |(resource, price): (&String, &f64)| {
         price * in_hours(resource, work.get(resource).copied().unwrap_or(0.0))
     };

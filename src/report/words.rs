@@ -1,9 +1,8 @@
-//! Numbers, times and names as people read them. They are methods, since templates borrow freely.
+//! Numbers and names as people read them. They are methods, since templates borrow freely.
 
 use std::borrow::Cow;
 
 use indicatif::HumanCount;
-use jiff::Timestamp;
 
 pub trait Number {
     fn float(&self) -> f64;
@@ -25,9 +24,21 @@ pub trait Number {
     /// Four or five characters, for a cell.
     fn brief(&self) -> String {
         let scales = [(1e15, ""), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
-        match scales.into_iter().find(|(scale, _)| self.float() >= *scale) {
+        // 999.5 thousand would round to 1,000k, so it is a million.
+        match scales.into_iter().find(|(scale, _)| self.float() >= 0.9995 * scale) {
             None | Some((_, "")) => self.figure(),
-            Some((scale, suffix)) => (self.float() / scale).figure() + suffix,
+            Some((scale, suffix)) => (self.float() / scale).max(1.0).figure() + suffix,
+        }
+    }
+
+    /// With two decimals, as on a bill.
+    fn money(&self) -> String {
+        match (self.float() * 100.0).round() {
+            0.0 if self.float() > 0.0 => "<0.01".into(),
+            cents @ ..1e17 => {
+                format!("{}.{:02}", HumanCount(cents as u64 / 100), cents as u64 % 100)
+            }
+            _ => self.figure(),
         }
     }
 
@@ -54,16 +65,25 @@ pub trait Number {
     /// Takes the number as seconds.
     fn duration(&self) -> String {
         let seconds = self.float();
-        let (length, unit) = match seconds {
-            0.0 => (1.0, "s"),
-            ..1e-3 => (1e-6, "µs"),
-            ..1.0 => (1e-3, "ms"),
-            ..60.0 => (1.0, "s"),
-            ..3600.0 => (60.0, "min"),
-            ..172_800.0 => (3600.0, "h"),
-            _ => (86400.0, "days"),
+        if seconds == 0.0 {
+            return "0 s".into();
+        }
+        // Each has the figure at which the next takes over. Rounding comes first, or 59.97 min
+        // would read 60 min.
+        let units = [
+            (1e-6, 1e3, "µs"),
+            (1e-3, 1e3, "ms"),
+            (1.0, 60.0, "s"),
+            (60.0, 60.0, "min"),
+            (3600.0, 48.0, "h"),
+        ];
+        let rounded = |length: f64| match seconds / length {
+            large @ 100.0.. => large.round(),
+            small => (small * 10.0).round() / 10.0,
         };
-        format!("{} {unit}", ((seconds / length * 10.0).round() / 10.0).figure())
+        let fitting = units.into_iter().find(|(length, most, _)| rounded(*length) < *most);
+        let (length, _, unit) = fitting.unwrap_or((86400.0, 0.0, "days"));
+        format!("{} {unit}", rounded(length).figure())
     }
 }
 
@@ -82,30 +102,6 @@ numbers!(f64, u64, u32, usize);
 impl<N: Number> Number for &N {
     fn float(&self) -> f64 {
         N::float(self)
-    }
-}
-
-pub trait Moment {
-    fn ago(&self) -> String;
-    fn date(&self) -> String;
-}
-
-impl Moment for Timestamp {
-    /// A time that a sender's clock put in the future is given as it stands.
-    fn ago(&self) -> String {
-        match Timestamp::now().duration_since(*self).as_secs() {
-            ..-5 => self.date(),
-            -5..5 => "just now".into(),
-            seconds @ 5..60 => format!("{seconds} s ago"),
-            seconds @ 60..7200 => format!("{} min ago", seconds / 60),
-            seconds @ 7200..172_800 => format!("{} h ago", seconds / 3600),
-            seconds @ 172_800..2_592_000 => format!("{} days ago", seconds / 86400),
-            _ => self.date(),
-        }
-    }
-
-    fn date(&self) -> String {
-        self.strftime("%Y-%m-%d %H:%M UTC").to_string()
     }
 }
 
@@ -179,10 +175,26 @@ impl Unit {
         work.per(self.resource_seconds)
     }
 
-    /// A figure with a unit of its own.
-    pub fn spell(resource: &str, work: impl Number) -> String {
-        let unit = Unit::fitting(resource, &work);
-        format!("{} {}", unit.convert(work).figure(), unit.name)
+    /// Its name after this much work: `GPU-hour` or `GPU-hours`.
+    pub fn name_for(&self, work: impl Number) -> &str {
+        let is_one = self.convert(work).figure() == "1";
+        self.name.strip_suffix('s').filter(|_| is_one).unwrap_or(&self.name)
+    }
+
+    /// `16 GPU-hours`.
+    pub fn quantity(&self, work: impl Number) -> String {
+        format!("{} {}", self.convert(&work).figure(), self.name_for(&work))
+    }
+
+    /// What a task holds: `8 GPU`, `64 GiB memory`.
+    pub fn amount(resource: &str, amount: f64) -> String {
+        match resource {
+            "cpu_mhz" => format!("{} GHz", (amount / 1e3).figure()),
+            _ if resource.ends_with("_bytes") => {
+                format!("{} GiB {}", (amount / f64::from(1 << 30)).figure(), Unit::title(resource))
+            }
+            _ => format!("{} {}", amount.figure(), Unit::title(resource)),
+        }
     }
 }
 
@@ -201,5 +213,15 @@ mod tests {
         assert_eq!(shares, ["0%", "<1%", "50%", ">99%", "100%"]);
         let durations = [0.0, 0.00018, 12.5, 240.0, 259_200.0].map(|seconds| seconds.duration());
         assert_eq!(durations, ["0 s", "180 µs", "12.5 s", "4 min", "3 days"]);
+    }
+
+    #[test]
+    fn what_rounds_up_takes_the_next_unit() {
+        let durations = [0.000_999_7, 0.9996, 59.97, 3599.0, 172_799.0].map(|it| it.duration());
+        assert_eq!(durations, ["1 ms", "1 s", "1 min", "1 h", "2 days"]);
+        assert_eq!([999.7, 999_700.0].map(|number| number.brief()), ["1k", "1M"]);
+        let hours = [3599.0, 5400.0].map(|work| Unit::fitting("cpu", work).quantity(work));
+        assert_eq!(hours, ["1 CPU-hour", "1.5 CPU-hours"]);
+        assert_eq!([0.0, 0.004, 999.999].map(|sum| sum.money()), ["0.00", "<0.01", "1,000.00"]);
     }
 }

@@ -27,13 +27,13 @@ impl Serialize for Work {
 
 /// The order that resources are listed in, and so the choice of a default: the usual ones, and
 /// then the rest by name.
-pub(super) fn order(resource: &str) -> (usize, &str) {
+pub fn order(resource: &str) -> (usize, &str) {
     let position = FIRST_RESOURCES.iter().position(|usual| *usual == resource);
     (position.unwrap_or(FIRST_RESOURCES.len()), resource)
 }
 
 /// Resource-hours, or GiB-hours for a resource in bytes.
-pub(super) fn in_hours(resource: &str, resource_seconds: f64) -> f64 {
+pub fn in_hours(resource: &str, resource_seconds: f64) -> f64 {
     let unit = if resource.ends_with("_bytes") { f64::from(1 << 30) } else { 1.0 };
     resource_seconds / (unit * 3600.0)
 }
@@ -149,13 +149,17 @@ pub struct Loss {
     pub work: f64,
     /// Tasks preempted, whatever resources they had.
     pub tasks: u64,
+    /// Whether the cost of any of them is known, in any resource.
+    #[serde(skip)]
+    pub has_cost: bool,
 }
 
 impl Loss {
     /// Of one victim. `amounts` come from [`Amounts::read`].
     #[inline]
     pub(super) fn of(pack: &Pack<'_>, index: usize, amounts: &[f64]) -> Loss {
-        Loss { work: amounts[index] * pack.lost_factor(index), tasks: pack.tasks(index) }
+        let (work, tasks) = (amounts[index] * pack.lost_factor(index), pack.tasks(index));
+        Loss { work, tasks, has_cost: work > 0.0 || pack.uncosted_tasks(index) < tasks }
     }
 
     pub(super) fn score(self) -> (f64, f64) {
@@ -163,13 +167,18 @@ impl Loss {
     }
 
     /// What is left of it, without the crumbs that come of adding floats in another order.
-    pub(super) fn less(self, part: Loss) -> Loss {
+    pub fn less(self, part: Loss) -> Loss {
         let work = Some(self.work - part.work).filter(|left| *left > self.work * 1e-9);
-        Loss { work: work.unwrap_or(0.0), tasks: self.tasks.saturating_sub(part.tasks) }
+        Loss { work: work.unwrap_or(0.0), tasks: self.tasks.saturating_sub(part.tasks), ..self }
     }
 
     pub fn is_nothing(&self) -> bool {
-        *self == Loss::default()
+        self.work == 0.0 && self.tasks == 0
+    }
+
+    /// `None` if tasks were lost, and the cost of none is known.
+    pub fn known_work(&self) -> Option<f64> {
+        (self.has_cost || self.tasks == 0).then_some(self.work)
     }
 }
 
@@ -177,6 +186,7 @@ impl AddAssign for Loss {
     #[inline]
     fn add_assign(&mut self, more: Loss) {
         self.work += more.work;
+        self.has_cost |= more.has_cost;
         self.tasks = self.tasks.saturating_add(more.tasks);
     }
 }

@@ -31,7 +31,10 @@ pub struct Route<P> {
 impl<P: Posted> Route<P> {
     pub fn new(ingest: &Ingest, readers: &Readers) -> Route<P> {
         let sink = Sink::new(ingest, readers, P::NAME);
-        sink.health().update(|status| status.is_unused = status.last_event.is_none());
+        sink.health().update(|status| {
+            status.is_unused = status.last_event.is_none();
+            status.address = Some(format!("/api/v1/{}", P::NAME));
+        });
         Route { source: P::default(), sink }
     }
 

@@ -133,7 +133,7 @@ fn a_foreign_page_that_points_its_name_at_loopback_cannot_read() {
     for host in ["rebound.example:10477", "localhost.example", "127.0.0.1.example", "x.a.example."]
     {
         for path in READS {
-            assert_contains(&read(&daemon, host, path).expect(403).error(), "--web.allowed-hosts");
+            assert_contains(&read(&daemon, host, path).expect(403).text, "--web.allowed-hosts");
         }
         read(&daemon, host, "/-/ready").expect(200);
     }

@@ -25,7 +25,8 @@ pub(super) async fn post(
     let encoding = encoding(request.headers());
     let reply_in = encoding.as_ref().map_or(Encoding::Json, |encoding| *encoding);
     let content_type = [(header::CONTENT_TYPE, <&str>::from(reply_in))];
-    match async { take(&app, may_post?, encoding?, request).await }.await {
+    let reply = async { take(&app, may_post?, encoding?, request).await }.await;
+    match reply.inspect_err(|refusal| events::note_refusal(&app.otlp_health, refusal)) {
         Ok(reply) => (content_type, reply_in.encode(&reply)).into_response(),
         Err(Refusal { reason, message }) => {
             // OTLP's clients send again after a 503, but drop what got a 408.
@@ -65,6 +66,7 @@ async fn take(
     reservation.shrink_to(batch.bytes());
 
     let (skipped, rejected) = (records.skipped, batch.rejected);
+    events::note_invalid(&app.otlp_health, &batch.errors);
     let error_message = complaints(records, &batch);
     let submission = Submission::new(batch, app.otlp_health.clone(), DedupScope::PostedIds);
     app.ingest.submit(Submission { reservation: Some(reservation), ..submission }).await?;

@@ -19,7 +19,7 @@ use crate::report::{self, Context, Key, Query};
 type Answer = Result<Response, Refusal>;
 
 pub(super) async fn statement(_: MayRead, State(app): State<App>, uri: Uri) -> Answer {
-    let query = Parameters::STATEMENT.parse_with_format(&uri)?;
+    let query = Parameters::STATEMENT.parse(&uri)?;
     answer(app, "statement", query, report::statement, |context, query, out| {
         Ok(report::statement(context, query)?.write_csv(out)?)
     })
@@ -27,30 +27,30 @@ pub(super) async fn statement(_: MayRead, State(app): State<App>, uri: Uri) -> A
 }
 
 pub(super) async fn losses(_: MayRead, State(app): State<App>, uri: Uri) -> Answer {
-    let query = Parameters::LOSSES.parse_with_format(&uri)?;
+    let query = Parameters::LOSSES.parse(&uri)?;
     answer(app, "losses", query, report::losses, report::losses_csv).await
 }
 
 pub(super) async fn preemptions(_: MayRead, State(app): State<App>, uri: Uri) -> Answer {
-    let query = Parameters::PREEMPTIONS.parse_with_format(&uri)?;
+    let query = Parameters::PREEMPTIONS.parse(&uri)?;
     answer(app, "preemptions", query, report::preemptions, report::preemptions_csv).await
 }
 
 pub(super) async fn jobs(_: MayRead, State(app): State<App>, uri: Uri) -> Answer {
-    let query = Parameters::JOBS.parse_with_format(&uri)?;
+    let query = Parameters::JOBS.parse(&uri)?;
     answer(app, "jobs", query, report::jobs, report::jobs_csv).await
 }
 
 /// As CSV it is the whole matrix: a line for each pair of tenants.
 pub(super) async fn overview(_: MayRead, State(app): State<App>, uri: Uri) -> Answer {
-    let query = Parameters::OVERVIEW.parse_with_format(&uri)?;
+    let query = Parameters::OVERVIEW.parse(&uri)?;
     let query = Query { by: vec![Key::PreemptorTenant, Key::Tenant], ..query };
     answer(app, "overview", query, report::overview, report::losses_csv).await
 }
 
 /// As CSV it is the job's preemptions.
 pub(super) async fn job(_: MayRead, State(app): State<App>, uri: Uri) -> Answer {
-    let query = Parameters::JOB.parse_with_format(&uri)?.of_one_job();
+    let query = Parameters::JOB.parse(&uri)?.of_one_job();
     if query.is_csv {
         return download(app, "job", query, report::preemptions_csv).await;
     }
@@ -82,7 +82,7 @@ async fn answer<Report: Serialize + 'static>(
     }
 }
 
-pub(super) fn no_such_job(query: &Query) -> Refusal {
+fn no_such_job(query: &Query) -> Refusal {
     let [scheduler, tenant, job] = [&query.scheduler, &query.tenant, &query.job]
         .map(|name| quoted(name.as_deref().unwrap_or("")));
     Reason::NotFound.because(format_args!(

@@ -7,12 +7,12 @@ mod parameters;
 mod turn;
 
 use axum::Router;
-use axum::http::{HeaderValue, header};
+use axum::http::{HeaderValue, Uri, header};
 use axum::middleware::map_response;
 use axum::response::Response;
 use axum::routing::get;
 
-use super::App;
+use super::{App, Refusal};
 
 /// No script can run and nothing can be fetched from elsewhere, whatever a name may hold.
 const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self'; \
@@ -27,12 +27,13 @@ pub(super) fn routes() -> Router<App> {
         .route("/api/v1/job", get(api::job))
         .route("/api/v1/preemptions", get(api::preemptions))
         .route("/api/v1/openapi.json", get(api::openapi))
-        .route("/", get(page::overview))
-        .route("/jobs", get(page::jobs))
-        .route("/job", get(page::job))
-        .route("/style.css", get(page::style))
-        .route("/icon.svg", get(page::icon))
+        .merge(page::routes())
         .route_layer(map_response(add_headers))
+}
+
+/// For a browser that asks for an address that has no route.
+pub(super) async fn no_such_page(app: &App, refusal: Refusal, uri: &Uri) -> Response {
+    add_headers(page::refuse(app, refusal, uri)).await
 }
 
 async fn add_headers(mut response: Response) -> Response {

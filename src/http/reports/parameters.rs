@@ -31,6 +31,9 @@ pub(super) enum Parameter {
     PreemptorTenant,
     PreemptorJob,
     PreemptorTier,
+    ExceptVictimTenant,
+    ExceptPreemptorTenant,
+    Hour,
     Id,
     By,
     RuntimeBelow,
@@ -60,8 +63,13 @@ const FILTERS: &[Parameter] = &[
     PreemptorTenant,
     PreemptorJob,
     PreemptorTier,
+    ExceptVictimTenant,
+    ExceptPreemptorTenant,
+    Hour,
     RuntimeBelow,
 ];
+/// The most tenants that a query may leave out on one side.
+const MOST_EXCEPTED: usize = 16;
 const FORMATS: &[&str] = &["json", "csv"];
 
 /// What one report takes.
@@ -91,33 +99,24 @@ impl Parameters {
         self.own.iter().copied().chain([PERIOD, &[Format]]).flatten().copied()
     }
 
-    /// For a page, which has only one format.
     pub fn parse(&self, uri: &Uri) -> Result<Query, Refusal> {
-        self.read(uri, self.taken().filter(|parameter| *parameter != Format))
+        let pairs = serde_urlencoded::from_str(uri.query().unwrap_or(""));
+        self.read::<String>(pairs.map_err(|error| Reason::BadParameter.because(error))?)
     }
 
-    pub fn parse_with_format(&self, uri: &Uri) -> Result<Query, Refusal> {
-        self.read(uri, self.taken())
-    }
-
-    fn read(
-        &self,
-        uri: &Uri,
-        taken: impl Iterator<Item = Parameter> + Clone,
-    ) -> Result<Query, Refusal> {
-        let refuse = |fault: String| Reason::BadParameter.because(fault);
-        let pairs: Vec<(String, String)> = serde_urlencoded::from_str(uri.query().unwrap_or(""))
-            .map_err(|error| refuse(error.to_string()))?;
+    pub fn read<Name: AsRef<str>>(&self, pairs: Vec<(Name, String)>) -> Result<Query, Refusal> {
+        let (refuse, taken) = (|fault: String| Reason::BadParameter.because(fault), self.taken());
         let (mut query, mut given) = (Query::default(), Vec::new());
         for (name, value) in pairs {
+            let name = name.as_ref();
             let Some(parameter) = taken.clone().find(|known| known.name() == name) else {
-                let (name, known) = (quoted(&name), Vec::from_iter(taken.map(Parameter::name)));
+                let (name, known) = (quoted(name), Vec::from_iter(taken.map(Parameter::name)));
                 let known = known.join(", ");
                 return Err(refuse(format!(
                     "there is no parameter {name}; the parameters are: {known}"
                 )));
             };
-            if given.contains(&parameter) {
+            if given.contains(&parameter) && !parameter.is_list() {
                 let may_be = parameter.may_be();
                 return Err(refuse(format!("{name} is given twice; give it once, as {may_be}")));
             }
@@ -140,6 +139,10 @@ pub(super) fn quoted(text: &str) -> String {
 
 fn duration(text: &str) -> Option<Duration> {
     text.parse().ok().map(|Interval(duration)| duration).filter(|duration| !duration.is_zero())
+}
+
+fn except(tenants: &mut Vec<String>, tenant: String) -> Option<()> {
+    (tenants.len() < MOST_EXCEPTED).then(|| tenants.push(tenant))
 }
 
 fn keys(list: &str) -> Option<Vec<Key>> {
@@ -178,6 +181,9 @@ impl Parameter {
             PreemptorTenant => query.preemptor_tenant = Some(text()?),
             PreemptorJob => query.preemptor_job = Some(text()?),
             PreemptorTier => query.preemptor_tier = Some(text()?),
+            ExceptVictimTenant => except(&mut query.except_victim_tenants, text()?)?,
+            ExceptPreemptorTenant => except(&mut query.except_preemptor_tenants, text()?)?,
+            Hour => query.hour = Some(value.parse().ok().filter(|hour| (0..24).contains(hour))?),
             Id => query.id = Some(value.parse().ok()?),
             By => query.by = keys(value)?,
             RuntimeBelow => query.runtime_below = Some(duration(value)?),
@@ -194,6 +200,11 @@ impl Parameter {
             Cursor => query.cursor = Some(value.to_owned()),
         }
         Some(())
+    }
+
+    /// Whether it may be given more than once.
+    fn is_list(self) -> bool {
+        matches!(self, ExceptVictimTenant | ExceptPreemptorTenant)
     }
 
     /// Most names may be empty, which means that the event gave none.
@@ -217,6 +228,10 @@ impl Parameter {
             Window => When::WINDOWS.into(),
             From | To => When::TIMES.into(),
             Tz => "the IANA name of a time zone, such as Europe/Berlin".into(),
+            ExceptVictimTenant | ExceptPreemptorTenant => {
+                format!("a tenant's name, given up to {MOST_EXCEPTED} times")
+            }
+            Hour => "a whole number from 0 to 23".into(),
             Id => "the id of a preemption in this list".into(),
             By => {
                 format!("one to three of these, with commas between: {}", Key::VARIANTS.join(", "))
@@ -246,6 +261,9 @@ impl Parameter {
                 "maximum": Query::MAX_LIMIT,
                 "default": Query::DEFAULT_LIMIT,
             }),
+            _ if self.is_list() => {
+                json!({ "type": "array", "items": Tenant.schema(), "maxItems": MOST_EXCEPTED })
+            }
             (Sort | Format, Some(words), _) => json!({ "enum": words, "default": words[0] }),
             (_, Some(words), _) => json!({ "enum": words }),
             (_, _, Some(form)) => {
@@ -275,13 +293,16 @@ impl Parameter {
             PreemptorTenant => "The preemptor's tenant, or (unknown) for an unnamed preemptor.",
             PreemptorJob => "The preemptor's job, or (unknown).",
             PreemptorTier => "The preemptor's priority class.",
+            ExceptVictimTenant => "Leaves out this tenant's victims. It may be repeated.",
+            ExceptPreemptorTenant => "Leaves out what this tenant preempted. It may be repeated.",
+            Hour => "The hour of the day, in the zone tz.",
             Id => "Just this one preemption.",
             By => "The keys to break losses down by. With none there is one row.",
             RuntimeBelow => "Keeps the victims that had run for less than this.",
             CheckpointEvery => {
                 "Costs each victim at the lesser of its lost time and its runtime modulo this."
             }
-            Search => "Text in the job's or the tenant's name, in any letter case.",
+            Search => "Text in tenant/job, in any letter case.",
             Sort => {
                 "What to rank by: work lost, work caused to be lost, tasks lost, offers vetoed, \
                  or the longest wait."

@@ -8,7 +8,7 @@ use crate::event::batch::{Fingerprint, PackedEvent, Payload, Span};
 use crate::event::{self, Admission, Batch};
 use crate::http::Reply;
 use crate::key;
-use crate::report::words::{Number, Unit};
+use crate::report::words::Unit;
 use crate::send::poster::Answer;
 use crate::time::Time;
 
@@ -89,10 +89,8 @@ impl DryRun {
             lines.push(format!("Preempted tasks: {}{uncosted}", HumanCount(self.victims as u64)));
         }
         for (title, work) in [("Lost work", &self.lost), ("Ended work", &self.ended)] {
-            let amounts = work.iter().map(|(resource, seconds)| {
-                let unit = Unit::hours(resource);
-                format!("{} {}", unit.convert(*seconds).figure(), unit.name)
-            });
+            let amounts =
+                work.iter().map(|(resource, seconds)| Unit::hours(resource).quantity(seconds));
             if !work.is_empty() {
                 lines.push(format!("{title}: {}", amounts.collect::<Vec<_>>().join(", ")));
             }

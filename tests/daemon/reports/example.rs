@@ -37,6 +37,7 @@ const VETOES: [(usize, u32, &[Veto]); 8] = [
     (8, 2_705, &[("insufficient_resources", "gpu")]),
     (11, 640, &[("maintenance", "draining")]),
 ];
+const WEEK: i64 = 7 * 86_400;
 const PENDING: [usize; 4] = [6, 8, 9, 11];
 
 fn about(job: usize, mut event: Value) -> Value {
@@ -50,14 +51,37 @@ fn task(job: usize, random: &mut fastrand::Rng) -> Value {
     about(job, json!({ "resources": resources, "runtime_seconds": random.u32(60..longest) }))
 }
 
+fn tier(job: usize) -> &'static str {
+    ["production", "batch", "best-effort"][job / 4]
+}
+
+fn victim_task(job: usize, random: &mut fastrand::Rng) -> Value {
+    with(
+        with(task(job, random), "tier", tier(job)),
+        "node",
+        format!("node-{:02}", random.u32(1..25)),
+    )
+}
+
 pub fn events() -> Value {
     let (random, mut events) = (&mut fastrand::Rng::with_seed(7), Vec::new());
+    let now = jiff::Timestamp::now().as_second();
     for _ in 0..160 {
         let preemptor = random.usize(..9).min(random.usize(..11));
         let victim = random.usize(preemptor.max(3) + 1..JOBS.len());
-        let victims: Vec<_> = (0..random.u32(1..4)).map(|_| task(victim, random)).collect();
-        events.push(about(preemptor, json!({ "type": "preemption", "victims": victims })));
+        let victims: Vec<_> = (0..random.u32(1..4)).map(|_| victim_task(victim, random)).collect();
+        let (cause, time) = (
+            ["priority", "priority", "reclaim"][random.usize(..3)],
+            now - random.i64(0..WEEK - 3600),
+        );
+        let decision =
+            json!({ "type": "preemption", "time": time, "tier": tier(preemptor), "cause": cause });
+        events.push(about(preemptor, with(decision, "victims", victims)));
         events.push(about(preemptor, json!({ "type": "slot_search", "outcome": "success" })));
+    }
+    for (job, tasks, seconds) in [(6, 16, 11_040), (8, 40, 2_700), (9, 3, 1_260), (11, 1, 300)] {
+        events
+            .push(about(job, json!({ "type": "pending", "tasks": tasks, "since": now - seconds })));
     }
     for (job, count, vetoes) in VETOES {
         let vetoes: Vec<_> =

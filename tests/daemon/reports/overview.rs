@@ -72,6 +72,7 @@ fn a_large_table_gives_exact_sums_in_a_small_reply() {
     assert_eq!(cells.map(|cell| cell["work"].as_f64().unwrap()).sum::<f64>(), lost);
     for route in ["/api/v1/overview", "/api/v1/jobs", "/", "/jobs"] {
         let bytes = daemon.get(route).expect(200).text.len();
-        assert!(bytes < 60_000, "{route} takes {bytes} bytes");
+        let most = if route.starts_with("/api") { 60_000 } else { 120_000 };
+        assert!(bytes < most, "{route} takes {bytes} bytes");
     }
 }

@@ -30,6 +30,7 @@ fn a_bad_parameter_is_named_with_what_it_may_be() {
         ("losses?by=day,hour,node,job", "one to three of these"),
         ("losses?by=day,day", "one to three of these"),
         ("losses?checkpoint_every=0", "a duration above 0"),
+        ("losses?hour=24", "a whole number from 0 to 23"),
         ("preemptions?id=7", "the id of a preemption"),
         ("preemptions?cursor=abc", "the `next` of an earlier reply"),
         ("jobs?cursor=abc", "the `next` of an earlier reply"),
@@ -62,7 +63,19 @@ fn every_route_needs_the_read_token() {
     daemon.count(super::veto("j", "cpu"));
     let reports =
         ["overview", "statement", "losses", "jobs", "job?job=j", "preemptions", "openapi.json"];
-    let pages = ["/", "/jobs", "/job?job=j", "/style.css", "/icon.svg"].map(String::from);
+    let pages = [
+        "",
+        "jobs",
+        "job?job=j",
+        "tenant?tenant=",
+        "pending",
+        "preemptions",
+        "losses",
+        "statement",
+        "policy",
+        "api",
+    ];
+    let pages = pages.map(|page| format!("/{page}"));
     for route in reports.map(|report| format!("/api/v1/{report}")).iter().chain(&pages) {
         daemon.get(route).expect(401);
         Response::of(daemon.get_request(route).basic_auth("", Some("a-token-for-reading")))

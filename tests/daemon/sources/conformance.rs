@@ -206,7 +206,7 @@ pub fn no_secret_reaches_the_log_the_store_or_a_reply<R: Rig>() {
     let (job, _) =
         daemon.scrape().sum_by("sched_preempted_tasks_total", &["job_name"]).pop_first().unwrap();
     let job = format!("/api/v1/job?scheduler=&tenant=lab&job={job}");
-    let replies = ["/metrics", "/", "/api/v1/jobs", &job, "/api/v1/preemptions"]
+    let replies = ["/metrics", "/?window=all", "/api/v1/jobs", &job, "/api/v1/preemptions"]
         .map(|path| (path, daemon.get(path).expect(200).text));
     for (place, text) in [("the store", stored), ("the log", daemon.log())].iter().chain(&replies) {
         assert!(text.contains("victim-1"), "{place} tells nothing of the victim");

@@ -1,6 +1,7 @@
 //! What the tests share: the real binary, a reader of scrapes, and a real Prometheus.
 
 pub mod api_server;
+pub mod browser;
 mod daemon;
 pub mod disk;
 pub mod events;

@@ -11,6 +11,7 @@ mod joining;
 mod live;
 mod names;
 mod objects;
+mod page;
 mod pending;
 mod pods;
 mod recordings;
