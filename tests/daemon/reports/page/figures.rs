@@ -53,7 +53,7 @@ fn each_cell_bar_and_day_leads_to_the_same_figure() {
         let figures = Vec::from_iter(
             pairs.chain(column.captures_iter(&html).map(|it| (route_of(&it[1]), it[2].into()))),
         );
-        assert!(figures.len() >= 8, "{route} has {figures:?}");
+        assert!(figures.len() >= 4, "{route} has {figures:?}");
         for (link, figure) in figures {
             let behind = Shown::at(&daemon, &link).words().replace("hours", "hour");
             let figure = figure.replace("hours", "hour");

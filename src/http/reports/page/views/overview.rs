@@ -184,3 +184,11 @@ fn sorters(allocator: &Allocator) -> Table {
     }
     table
 }
+
+fn has_more_sorters(allocator: &Allocator) -> bool {
+    allocator
+        .sorters
+        .iter()
+        .fold(allocator.sorts.count, |left, it| left.saturating_sub(it.sorts.count))
+        > 0
+}
