@@ -5,6 +5,7 @@
 
 pub mod batch;
 mod check;
+mod content;
 mod decode;
 mod fault;
 mod field;

@@ -5,7 +5,7 @@
 //! without a new version.
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::database::append;
 use super::{Error, Gap, Result, UNKNOWN, Window};
@@ -140,35 +140,30 @@ impl Facts {
     }
 
     fn push_work(&mut self, batch: &Batch, event: &PackedEvent, time: Time) -> u32 {
-        // Two equal changes of a total are two changes.
-        let own_time = event.time.filter(|_| !matches!(event.payload, Payload::TotalsDelta { .. }));
-        self.encode([time, self.received], &work(batch, event), |body| {
-            let time = own_time?.0;
-            Some(Identity {
-                second: time / 1000,
-                id: event.id.map(|id| xxh3_64_with_seed(&id, time) as i64),
-                content: xxh3_64_with_seed(body, time ^ xxh3_64(batch.names(event).job)) as i64,
-            })
-        })
+        // A change of a total has no content hash, since two equal ones are two changes.
+        let identity = event.time.zip(event.content_hash()).map(|(time, content)| Identity {
+            second: time.0 / 1000,
+            id: event.id.map(|id| xxh3_64_with_seed(&id, time.0) as i64),
+            content: content as i64,
+        });
+        self.encode([time, self.received], &work(batch, event), identity)
     }
 
     pub fn push_gap(&mut self, gap: &Gap) {
-        self.encode([gap.to, self.received], &Body::Gap(gap.clone()), |_| None);
+        self.encode([gap.to, self.received], &Body::Gap(gap.clone()), None);
     }
 
     pub(super) fn encode(
         &mut self,
         time_and_received: [Time; 2],
         body: &Body<'_>,
-        identity: impl FnOnce(&[u8]) -> Option<Identity>,
+        identity: Option<Identity>,
     ) -> u32 {
         if self.bytes.is_empty() {
             self.bytes.push(VERSION);
         }
         append(&mut self.bytes, &time_and_received);
-        let start = self.bytes.len();
         append(&mut self.bytes, body);
-        let identity = identity(&self.bytes[start..]);
         append(&mut self.bytes, &identity);
         self.count += 1;
         self.count - 1
@@ -193,7 +188,7 @@ fn work<'a>(batch: &'a Batch, event: &PackedEvent) -> Body<'a> {
     };
     let (mut lost, mut finished) = (None, None);
     match event.payload {
-        Payload::Preemption { victims, tier, cause } => {
+        Payload::Preemption { victims, tier, cause, .. } => {
             let decision =
                 lost.insert(Decision::new(Kind::Task, [tenant, job], event.count as u64));
             (decision.tier, decision.cause) = (name(tier), name(cause));
@@ -212,7 +207,7 @@ fn work<'a>(batch: &'a Batch, event: &PackedEvent) -> Body<'a> {
                 amounts: scaled(victim.resources, 1.0),
             }));
         }
-        Payload::TaskFinished { resources, runtime } => {
+        Payload::TaskFinished { resources, runtime, .. } => {
             finished = Some(Finished { tenant, work: scaled(resources, runtime * event.count) });
         }
         Payload::TotalsDelta { victims, lost: amounts, ended } => {

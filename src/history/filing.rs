@@ -8,12 +8,11 @@ use rusqlite::Connection;
 use super::database::Meta;
 use super::day::DayChange;
 use super::facts::{self, Body, Decision, Fact, Finished};
-use super::gaps::FORGET;
 use super::names::NameCache;
 use super::seen::Seen;
 use super::victims::{Figures, Inserter, stored};
 use super::window::{QUARTER_MS, day_of};
-use super::{DecisionId, Gap, NameId, Result, removal};
+use super::{DecisionId, Gap, NameId, Result, Window, removal};
 use crate::time::Time;
 
 /// What became of the events among some facts.
@@ -42,8 +41,8 @@ pub(super) struct Filing<'t> {
     victims: Inserter<'t>,
     seen: Seen<'t>,
     days: BTreeMap<u32, DayChange>,
-    /// The stretches that were forgotten, once an import has needed them.
-    forgotten: Option<Vec<(i64, Gap)>>,
+    /// By scheduler, from its first imported event to its last.
+    imported: BTreeMap<String, Window>,
     filed: Filed,
 }
 
@@ -62,7 +61,7 @@ impl<'t> Filing<'t> {
             victims: Inserter::new(database)?,
             seen: Seen::new(database)?,
             days: BTreeMap::new(),
-            forgotten: None,
+            imported: BTreeMap::new(),
             filed: Filed::default(),
         })
     }
@@ -73,6 +72,9 @@ impl<'t> Filing<'t> {
 
     pub fn finish(self) -> Result<Filed> {
         self.days.into_values().try_for_each(|day| day.write(self.database))?;
+        for (scheduler, imported) in &self.imported {
+            Gap::fill(self.database, self.meta, scheduler, *imported)?;
+        }
         Ok(self.filed)
     }
 
@@ -95,7 +97,7 @@ impl<'t> Filing<'t> {
         let id = match origin {
             Origin::Commit(number) => DecisionId::new(time, number, position),
             Origin::Import => {
-                self.note_import(scheduler, time)?;
+                self.note_import(scheduler, time);
                 DecisionId::imported(time, self.meta.next_victim)
             }
         };
@@ -125,19 +127,12 @@ impl<'t> Filing<'t> {
         Ok(())
     }
 
-    /// The history now reaches back to the event, and a stretch that was forgotten is filled again.
-    fn note_import(&mut self, scheduler: &str, time: Time) -> Result<()> {
-        self.meta.kept_since = self.meta.kept_since.min(time);
-        let forgotten = match &mut self.forgotten {
-            Some(forgotten) => forgotten,
-            unread => {
-                let gaps = Gap::all(self.database, self.meta)?.into_iter();
-                unread.insert(gaps.filter(|(_, gap)| gap.source == FORGET).collect())
-            }
-        };
-        forgotten
-            .extract_if(.., |(_, gap)| gap.scheduler == scheduler && gap.window().contains(time))
-            .try_for_each(|(id, _)| Gap::delete(self.database, self.meta, id))
+    fn note_import(&mut self, scheduler: &str, time: Time) {
+        let moment = Window::spanning(time, time);
+        match self.imported.get_mut(scheduler) {
+            Some(imported) => *imported = imported.joined(moment),
+            None => _ = self.imported.insert(scheduler.to_owned(), moment),
+        }
     }
 
     fn intern(&mut self, name: &str, time: Time) -> Result<NameId> {

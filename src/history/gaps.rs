@@ -1,5 +1,7 @@
 //! The stretches in which events are known to have been missed.
 
+use std::time::Duration;
+
 use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 
@@ -7,8 +9,12 @@ use super::database::{Meta, checksum};
 use super::{Error, Result, Window};
 use crate::time::Time;
 
-/// The source of the gap that `forget` leaves. It closes when an import brings events into it.
+/// The sources of the gaps that an import can fill: a stretch that was forgotten, and the time from
+/// an imported event to the history's earlier start.
 pub(super) const FORGET: &str = "forget";
+const IMPORT: &str = "any scheduler";
+/// A cluster may well be quiet for so long, so an import leaves no shorter gap beside its events.
+const QUIET_TIME: Duration = Duration::from_hours(24);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gap {
@@ -66,6 +72,37 @@ impl Gap {
             "REPLACE INTO gaps VALUES (?, ?, ?, ?, ?, ?, ?)",
             params![id, self.scheduler, self.source, self.reason, from, to, checksum],
         )?;
+        Ok(())
+    }
+
+    /// Notes that a scheduler's events were imported, from the first of them to the last.
+    pub(super) fn fill(
+        database: &Connection,
+        meta: &mut Meta,
+        scheduler: &str,
+        imported: Window,
+    ) -> Result<()> {
+        if imported.from < meta.kept_since {
+            let (source, reason) =
+                (IMPORT.to_owned(), "nothing was imported for that time".to_owned());
+            let (from, to) =
+                (imported.from, std::mem::replace(&mut meta.kept_since, imported.from));
+            let before_start = Gap { scheduler: String::new(), source, reason, from, to };
+            before_start.store(database, meta)?;
+        }
+        let is_filled = |gap: &Gap| {
+            (gap.source == IMPORT || gap.source == FORGET && gap.scheduler == scheduler)
+                && gap.window().overlaps(imported)
+        };
+        for (id, gap) in Gap::all(database, meta)?.into_iter().filter(|(_, gap)| is_filled(gap)) {
+            Gap::delete(database, meta, id)?;
+            for rest in [Gap { to: imported.from, ..gap.clone() }, Gap { from: imported.to, ..gap }]
+            {
+                if rest.to.since(rest.from) > QUIET_TIME {
+                    rest.store(database, meta)?;
+                }
+            }
+        }
         Ok(())
     }
 

@@ -17,7 +17,7 @@ impl<L: Locked> Tally<L> {
     pub fn count(&mut self, batch: &Batch, event: &PackedEvent, job: &mut RowRef<'_>) {
         let (names, count) = (batch.names(event), event.count);
         match event.payload {
-            Payload::Preemption { victims, tier, cause } => {
+            Payload::Preemption { victims, tier, cause, .. } => {
                 let mut preemptor = Preemptor::new(names, batch.text(tier), batch.text(cause));
                 self.decision(&preemptor, count);
                 for victim in batch.victims(victims) {
@@ -38,7 +38,7 @@ impl<L: Locked> Tally<L> {
                 }
             }
             Payload::OfferEvaluation(ref attempt) => self.attempt(job, names, attempt, count),
-            Payload::TaskFinished { resources, runtime } => {
+            Payload::TaskFinished { resources, runtime, .. } => {
                 self.add_work(job, EndedResourceSeconds, scaled(batch, resources, runtime * count));
             }
             Payload::Pending { .. } => {}

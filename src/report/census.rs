@@ -297,7 +297,10 @@ impl<'c> Census<'c> {
     }
 
     fn is_active(&self, position: usize, window: Window) -> bool {
-        self.counted[position].1.is_active_in(window, self.context.now)
+        let standing = &self.counted[position].1;
+        // What waits is the present, whatever the window.
+        self.query.pending == Some(true) && standing.wait.is_some()
+            || standing.is_active_in(window, self.context.now)
     }
 
     fn entry(&self, position: usize, sums: Sums) -> (Who<'_>, Figures) {

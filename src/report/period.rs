@@ -51,7 +51,7 @@ pub enum MissingCause {
     Start,
     /// It is older than `history.retention`.
     Retention,
-    /// A source missed events, or they were taken out with `forget`.
+    /// A source missed events, they were taken out with `forget`, or an import left that time out.
     Gap,
     /// Much of it is known only as totals, from before the upgrade that began the history.
     OpeningBalance,
@@ -67,7 +67,10 @@ impl Period {
         let after_now = Window::spanning(window.from, context.now.max(window.from));
         let to = if window.to == Window::ALL.to { after_now.to } else { window.to };
 
-        let mut missing = Vec::from_iter(too_early(&coverage, window, zone).filter(|_| has_start));
+        let is_before_all = query.when.to.is_some() && from.is_none();
+        let mut missing = Vec::from_iter(
+            too_early(&coverage, window, zone).filter(|_| has_start || is_before_all),
+        );
         missing.extend(opening_balance(&coverage, window, zone));
         let concerns = |gap: &&Gap| {
             gap.window().overlaps(window.within(Window { from: coverage.oldest, ..window }))

@@ -77,6 +77,15 @@ pub struct PackedEvent {
 }
 
 impl PackedEvent {
+    /// What tells a preemption or a finished task from others of the same time, if it has no id.
+    pub fn content_hash(&self) -> Option<u64> {
+        match self.payload {
+            Payload::Preemption { content_hash, .. }
+            | Payload::TaskFinished { content_hash, .. } => Some(content_hash),
+            _ => None,
+        }
+    }
+
     #[inline]
     pub fn is_preemption(&self) -> bool {
         matches!(
@@ -92,6 +101,7 @@ pub enum Payload {
         victims: Span,
         tier: Span,
         cause: Span,
+        content_hash: u64,
     },
     SlotSearch {
         outcome: Outcome,
@@ -109,6 +119,7 @@ pub enum Payload {
     TaskFinished {
         resources: Span,
         runtime: f64,
+        content_hash: u64,
     },
     /// `origin` is a hash of the names before they were rewritten. The levels of jobs that a rule
     /// merges add up, while a job's own new level replaces its last.

@@ -78,6 +78,7 @@ impl Batch {
                     "" => self.key([event::cause::PRIORITY]),
                     cause => self.key([&lower_case(cause)]),
                 },
+                content_hash: event.content_hash(),
             },
             Type::SlotSearch => Payload::SlotSearch {
                 outcome: outcome()?,
@@ -103,6 +104,7 @@ impl Batch {
                 Payload::TaskFinished {
                     resources: resources.transpose()?.unwrap_or_default(),
                     runtime,
+                    content_hash: event.content_hash(),
                 }
             }
             Type::Pending => Payload::Pending {

@@ -146,7 +146,7 @@ impl Opening {
         }
         if !facts.is_empty() {
             let window = Window { from: self.date(Some(self.since)), to: self.now };
-            facts.encode([self.now; 2], &Body::Opening(window), |_| None);
+            facts.encode([self.now; 2], &Body::Opening(window), None);
         }
         facts
     }
@@ -189,13 +189,13 @@ impl Opening {
             decision.victims.push(victim);
         }
         let body = Body::Work { scheduler, lost: Some(decision), finished: None };
-        facts.encode([time, received], &body, |_| None);
+        facts.encode([time, received], &body, None);
     }
 
     fn enter_balances(&self, scheduler: &str, mut totals: Scheduler, facts: &mut Facts) {
         let mut enter = |since, lost, finished| {
             let body = Body::Work { scheduler, lost, finished };
-            facts.encode([self.date(since), self.now], &body, |_| None);
+            facts.encode([self.date(since), self.now], &body, None);
         };
         let mut balances = BTreeMap::<(Pair, Kind), Balance>::new();
         let books = totals.work.iter_mut().map(|(resource, book)| (Some(resource), book));

@@ -59,7 +59,7 @@ impl DryRun {
             }
         };
         match event.payload {
-            Payload::TaskFinished { resources, runtime } => {
+            Payload::TaskFinished { resources, runtime, .. } => {
                 add(&mut self.ended, resources, runtime)
             }
             Payload::Preemption { victims, .. } => {

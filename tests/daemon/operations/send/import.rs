@@ -193,3 +193,37 @@ fn the_route_takes_a_token_for_imports_and_the_same_body_twice() {
         .expect(0, "1 event imported");
     assert_eq!(lost_tasks(&daemon), 3.0);
 }
+
+#[test]
+fn an_event_is_known_again_whatever_the_rules_the_order_of_its_resources_and_its_other_fields() {
+    let event = |resources: &str, more: &str| {
+        let victim =
+            format!(r#"{{"job":"etl-1","runtime_seconds":100,"resources":{{{resources}}}}}"#);
+        format!(r#"{{"type":"preemption","time":1750000000,"victims":[{victim}]{more}}}"#)
+    };
+    let daemon = keeping_all().start();
+    daemon.count(event(r#""gpu":1,"cpu":2"#, ""));
+    let rules = "[[rewrite]]\npattern = '-1'\nreplacement = ''\n[[checkpoint]]\nevery = '30s'";
+    let daemon = daemon.stop().config(rules).start();
+    for more in ["", r#","host":"h1""#, r#","count":1,"cause":"Priority""#] {
+        import(&daemon, event(r#""cpu":2.0,"gpu":1"#, more), &[]);
+        assert_eq!(lost_tasks(&daemon), 1.0, "{more}");
+    }
+    import(&daemon, event(r#""cpu":1,"gpu":2"#, ""), &[]);
+    assert_eq!(lost_tasks(&daemon), 2.0);
+}
+
+#[test]
+fn an_import_makes_whole_only_the_time_that_it_covers() {
+    let daemon = keeping_all().start();
+    let at = |time| json!({"type": "preemption", "time": time, "victims": [{"job": "v"}]});
+    let is_partial = |query: &str| {
+        let statement = daemon.get(&format!("/api/v1/statement?{query}")).expect(200).json();
+        statement["period"]["partial"] == true
+    };
+    import(&daemon, lines(["2025-09-30T00:00:00Z", "2025-11-02T00:00:00Z"].map(at)), &[]);
+    let windows = ["to=2025-01-01", "window=2025-10", "window=2025-11", "window=2025-12"];
+    assert_eq!(windows.map(is_partial), [true, false, true, true]);
+    import(&daemon, lines(["2025-11-02T12:00:00Z", "2025-12-02T00:00:00Z"].map(at)), &[]);
+    assert_eq!(windows.map(is_partial), [true, false, false, true]);
+}
