@@ -52,7 +52,7 @@ tests:
               description: >-
                 Find the jobs that lost most, and who preempted them, on the exporter's page.
                 Have them checkpoint more often, or revisit the priorities and quotas of both sides.
-              page: http://a:10477/jobs?scheduler=&tenant=ml
+              page: http://a:10477/tenant?scheduler=&tenant=ml
 
   - name: one 8-GPU job is preempted once, after 70 minutes
     interval: 1m

@@ -34,7 +34,7 @@ groups:
             {{- $names := `sched_(pending_tasks|preempt(ed|or)_.+_total|placement_attempts_total)` }}
             {{- $any := printf `topk(1, {__name__=~%q, scheduler=%q, tenant=%q})` $names $labels.scheduler $labels.tenant }}
             {{- range query $any }}http://{{ .Labels.instance }}{{ end }}{{ end }}
-            {{- if $labels.job_name }}/job?job={{ urlquery $labels.job_name }}&{{ else }}/jobs?{{ end -}}
+            {{- if $labels.job_name }}/job?job={{ urlquery $labels.job_name }}&{{ else }}/tenant?{{ end -}}
             scheduler={{ urlquery $labels.scheduler }}&tenant={{ urlquery $labels.tenant }}
 
       # Prometheus 3 stores the bound as "300.0". The last clause wants three occasions, so that

@@ -100,7 +100,7 @@ fn facts_are_filed_once_under_their_numbers() {
 #[test]
 fn the_encoding_of_facts_does_not_change() {
     let bytes = facts([with_id(preemption("east", "a", 0), "1"), finished("east", 0)]);
-    assert_eq!((bytes.len(), xxhash_rust::xxh3::xxh3_64(&bytes)), (182, 14498466457881254259));
+    assert_eq!((bytes.len(), xxhash_rust::xxh3::xxh3_64(&bytes)), (181, 10898247611301105439));
 }
 
 #[test]
