@@ -54,6 +54,19 @@ tests:
                 Have them checkpoint more often, or revisit the priorities and quotas of both sides.
               page: http://a:10477/tenant?scheduler=&tenant=ml
 
+  - name: hours of MIG slices in ResourceClaims keep being lost
+    interval: 1m
+    input_series:
+      - series: sched_preempted_resource_seconds_total{tenant="ml", resource="gpu.nvidia.com/mig"}
+        values: 0x9 14400x19 28800x19 43200x19 57600x19
+      - series: sched_ended_resource_seconds_total{tenant="ml", resource="gpu.nvidia.com/mig"}
+        values: 0x9 14400x19 28800x19 43200x19 57600x19
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="SchedLostWork", alertstate="firing"})
+        eval_time: 70m
+        exp_samples:
+          - {labels: '{tenant="ml", resource="gpu.nvidia.com/mig"}', value: 1}
+
   - name: one 8-GPU job is preempted once, after 70 minutes
     interval: 1m
     input_series:

@@ -8,7 +8,7 @@ groups:
         expr: |
           (
                scheduler_tenant_resource:sched_preempted_resource_seconds:increase1h{
-                 resource=~"(.+/)?(v?gpu|gpu[.]shared|mig-.+|shard|tpu|gaudi|neuron(core)?|fpga)"
+                 resource=~"(.+/)?(v?gpu|gpu[.]shared|mig(-.+)?|shard|tpu|gaudi|neuron(core)?|fpga)|gpu[.].+/share"
                } / 3600 > 8
             or scheduler_tenant_resource:sched_preempted_resource_seconds:increase1h{resource="cpu"} / 3600 > 200
             or scheduler_tenant_resource:sched_preempted_resource_seconds:increase1h{resource="cpu_mhz"} / 3600 > 500000

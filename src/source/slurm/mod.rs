@@ -68,7 +68,8 @@ impl Posted for Slurm {
         sink: &Sink,
     ) -> Result<Receipt, NotCounted> {
         let run = post.run(scheduler);
-        let key = format!("{}/{}/{}", run.cluster, run.job_id, text(&post.submit));
+        // The scheduler is in the key, or a token for another one could resize this run.
+        let key = format!("{:?}", (run.scheduler, run.cluster, run.job_id, text(&post.submit)));
         let mut sizes = self.resized.get(sink, &key)?.unwrap_or_default();
         if run.is_resizing() {
             sizes.add(&run);

@@ -188,6 +188,7 @@ fn a_victim_that_was_resized_loses_what_it_held_at_each_size() {
         resizing("2027-01-02T12:00:35", "cpu=4"),
     );
     let mut daemon = Daemon::start();
+    deliver(&daemon, "slurm/another", resizing("2027-01-02T12:00:55", "gres/gpu=12288"));
     for post in [
         &second,
         &first,

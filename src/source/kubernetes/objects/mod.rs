@@ -38,8 +38,8 @@ pub enum Content {
     Workload(Box<WorkloadSnapshot>),
     Claim(ClaimSnapshot),
     Namespace(NamespaceLabels),
-    /// An Event that no scheduler's file recognises.
-    Irrelevant,
+    /// An Event that no scheduler's file recognises, with the uid of its pod if it is about one.
+    Irrelevant(Option<Key>),
     Unread,
 }
 
@@ -57,7 +57,10 @@ impl Object {
                 let event: Event = serde_json::from_str(json)?;
                 let found = schedulers::read_event(&event);
                 let found = found.map(|found| Content::Event(Box::new(found), event.count()));
-                (found.unwrap_or(Content::Irrelevant), event.metadata)
+                (
+                    found.unwrap_or_else(|| Content::Irrelevant(event.pod().map(|pod| pod.uid))),
+                    event.metadata,
+                )
             }
             Collection::Workloads => {
                 let workload: Workload = serde_json::from_str(json)?;

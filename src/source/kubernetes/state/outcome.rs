@@ -153,7 +153,10 @@ impl PodState {
             }
             None => eviction.is_certain && self.presence == Presence::Gone && self.end.is_none(),
         };
-        existed && is_explained && !self.was_leaving_at_baseline
+        // An eviction leaves a pod that is still gated alone, and it may run later.
+        let was_let_in_later = self.links.waits_behind_gate
+            && self.scheduled.is_some_and(|at| at > eviction.at.plus(SLACK));
+        existed && is_explained && !was_let_in_later && !self.was_leaving_at_baseline
     }
 
     fn as_sibling(&self, losses: &[Loss], window: Duration) -> Option<Victim> {

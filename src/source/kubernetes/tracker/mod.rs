@@ -175,7 +175,7 @@ impl<'a> Tracker<'a> {
         if let Some(listed) = &mut progress.listed {
             match (collection, &object.content) {
                 (Collection::Pods, _) => listed.extend([object.uid]),
-                (Collection::Claims, _) | (_, Content::Irrelevant) => {}
+                (Collection::Claims, _) | (_, Content::Irrelevant(_)) => {}
                 (Collection::Events, _) => listed.extend([object.name, object.uid]),
                 _ => listed.extend([object.name]),
             }
@@ -203,7 +203,7 @@ impl<'a> Tracker<'a> {
                     self.records.find::<NamespaceLabels>(object.name).unwrap_or_default() != labels;
                 self.records.keep(object.name, labels, None);
             }
-            Content::Irrelevant | Content::Unread => {}
+            Content::Irrelevant(_) | Content::Unread => {}
         }
     }
 
@@ -213,6 +213,11 @@ impl<'a> Tracker<'a> {
             (Collection::Pods, _) => self.delete_pod(object.uid, None),
             (Collection::Events, Content::Event(event, _)) => {
                 self.delete_event(&event, [object.name, object.uid]);
+            }
+            // A combined Event may have had a note that was recognised before its last one.
+            (Collection::Events, Content::Irrelevant(Some(pod))) => {
+                let keys = [object.name, object.uid];
+                self.edit_pod(pod, |pod| pod.expire_events(|key| keys.contains(&key)));
             }
             (Collection::Workloads, _) => self.delete_workload(object.name),
             (Collection::Namespaces, _) => self.let_expire::<NamespaceLabels>(object.name),

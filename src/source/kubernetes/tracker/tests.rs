@@ -165,6 +165,27 @@ fn while_the_events_fail_a_victim_waits_for_the_hour_that_its_event_would_last()
 }
 
 #[test]
+fn a_victim_that_saves_its_work_is_counted_only_after_its_grace_period() {
+    let settings = Kubernetes::default();
+    let mut rig = Rig::new(&settings);
+    let saved_at = |name, seconds| {
+        let mut pod = victim(name, 1000);
+        pod["metadata"]["deletionTimestamp"] = json!(at(1300));
+        pod["metadata"]["deletionGracePeriodSeconds"] = json!(300);
+        pod["metadata"]["annotations"] = json!({"sched-exporter/checkpoint-time": at(seconds)});
+        pod
+    };
+    rig.wait(Duration::from_secs(1000));
+    rig.change(Pods, false, &saved_at("late", 400));
+    rig.change(Pods, false, &saved_at("stuck", 400));
+    rig.wait(20 * WATCH);
+    rig.change(Pods, true, &saved_at("late", 1200));
+    rig.wait(20 * WATCH);
+    let victims = rig.tracker.events.iter().flat_map(|event| &event.victims);
+    assert_eq!(Vec::from_iter(victims.map(|it| it.lost_seconds)), [Some(0.0), Some(600.0)]);
+}
+
+#[test]
 fn a_pod_group_that_has_waited_for_a_day_is_still_named_when_it_preempts() {
     let settings = Kubernetes::default();
     let mut rig = Rig::new(&settings);

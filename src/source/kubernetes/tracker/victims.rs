@@ -16,6 +16,11 @@ pub struct Casualty {
     pub victim: Victim,
 }
 
+/// Whether it has told of a checkpoint, and is still there to tell of another.
+fn saves_work(pod: &PodState) -> bool {
+    pod.checkpoint != Checkpoint::None && pod.end.is_none() && pod.presence == Presence::Listed
+}
+
 impl Tracker<'_> {
     fn outcome(&self, key: Key, pod: &PodState) -> Outcome {
         let (mut shared, mut losses) = (Vec::new(), Vec::new());
@@ -57,6 +62,9 @@ impl Tracker<'_> {
                         .or_insert(self.now.steady);
                     return Wait::Decision;
                 }
+                if self.may_still_save(pod) {
+                    return Wait::Decision;
+                }
                 if waited < self.wait_for_details(pod, &victim) {
                     return Wait::Signs;
                 }
@@ -87,6 +95,11 @@ impl Tracker<'_> {
         self.edit_shared(run, |losses: &mut Losses| losses.set(loss));
     }
 
+    /// A large job can take all of its grace period to save its work.
+    fn may_still_save(&self, pod: &PodState) -> bool {
+        saves_work(pod) && pod.deletion.is_some_and(|it| self.now.wall < it.deadline.plus(SLACK))
+    }
+
     fn lacks_details(&self, pod: &PodState) -> bool {
         !self.is_named(pod)
             || pod.holding.lacks_claims() && self.feeds.is_readable(Collection::Claims)
@@ -100,11 +113,8 @@ impl Tracker<'_> {
             // A second nominee would make the first a guess.
             Preemptor::Unknown | Preemptor::Nominee => true,
         };
-        let may_save_work = pod.checkpoint != Checkpoint::None
-            && pod.end.is_none()
-            && pod.presence == Presence::Listed;
         let may_be_direct = victim.cause == Cause::Gang && pod.links.has_late_signs;
-        let may_change = may_get_preemptor || may_save_work || may_be_direct;
+        let may_change = may_get_preemptor || saves_work(pod) || may_be_direct;
         match may_change || self.lacks_details(pod) || self.awaits_workload(pod, victim.at) {
             true => Waited::Fully,
             false => Waited::Briefly,
@@ -130,6 +140,7 @@ impl Tracker<'_> {
             let is_ready = |Casualty { key, pod, victim }: &Casualty| {
                 members[key].plus(self.round()) <= self.horizon
                     && self.waited(pod.waiting_since) >= self.wait_for_details(pod, victim)
+                    && !self.may_still_save(pod)
             };
             if together.iter().all(is_ready) {
                 self.push_preemption(together);

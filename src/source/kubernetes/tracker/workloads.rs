@@ -35,6 +35,11 @@ impl Tracker<'_> {
             self.delete_workload(name);
         }
         let last_refusal = state.refusal;
+        if let Some(old) = state.owner.filter(|old| Some(*old) != workload.owner)
+            && self.records.find(old) == Some(WorkloadOfOwner(name))
+        {
+            self.let_expire::<WorkloadOfOwner>(old);
+        }
         state.uid = Some(uid);
         state.apply(&workload);
 
