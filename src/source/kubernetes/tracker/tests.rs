@@ -186,6 +186,30 @@ fn a_victim_that_saves_its_work_is_counted_only_after_its_grace_period() {
 }
 
 #[test]
+fn a_pod_that_was_still_gated_when_its_group_was_preempted_is_no_victim() {
+    let settings = Kubernetes::default();
+    let mut rig = Rig::new(&settings);
+    let mut evicted = preempted("group", Value::Null, 60);
+    evicted["regarding"]["kind"] = json!("Workload");
+    evicted["note"] =
+        json!("Preempted to accommodate a workload (UID: boss) due to prioritization");
+    rig.wait(100 * WATCH);
+    rig.change(Events, false, &evicted);
+    for (name, scheduled, deleted) in [("running", 1, 61), ("gated", 500, 900)] {
+        let mut pod = victim(name, deleted);
+        pod["metadata"]["labels"] =
+            json!({"kueue.x-k8s.io/managed": "true", "kueue.x-k8s.io/pod-group-name": "group"});
+        let bound =
+            json!({"type": "PodScheduled", "status": "True", "lastTransitionTime": at(scheduled)});
+        pod["status"] = json!({"startTime": at(scheduled), "conditions": [bound]});
+        rig.change(Pods, true, &pod);
+    }
+    rig.wait(20 * WATCH);
+    let victims = rig.tracker.events.iter().flat_map(|event| &event.victims);
+    assert_eq!(Vec::from_iter(victims.map(|it| &*it.task)), ["running"]);
+}
+
+#[test]
 fn a_pod_group_that_has_waited_for_a_day_is_still_named_when_it_preempts() {
     let settings = Kubernetes::default();
     let mut rig = Rig::new(&settings);
