@@ -31,7 +31,7 @@ pub(super) async fn get(
 ) -> Response {
     let is_scraper = method == Method::GET && is_from_scraper(&headers);
     if is_scraper {
-        start_holds(&app).await;
+        update_holds(&app).await;
     }
     let buffers = app.scrape_buffers.clone().try_acquire_owned().ok();
     let is_gzipped = buffers.is_some() && weight(&headers, header::ACCEPT_ENCODING, "gzip") > 0.0;
@@ -68,15 +68,16 @@ pub(super) async fn get(
     response
 }
 
-/// Waits only if there is a hold to start, so that most scrapes never queue behind a commit.
-async fn start_holds(app: &App) {
-    let has_unseen = {
-        let table = &app.readers.state.read().table;
-        !table.holds.is_off() && table.published_below() > table.holds.shown_below()
+/// Waits only if a hold is to start or end, so that most scrapes never queue behind a commit.
+async fn update_holds(app: &App) {
+    let is_due = {
+        let (table, now) = (&app.readers.state.read().table, app.readers.clock.now().steady);
+        table.holds.needed_start(table.published_below(), now).is_some()
+            || table.holds.due_release(now).is_some()
     };
-    let started = app.ingest.note_scrape();
-    if has_unseen {
-        let _ = tokio::time::timeout(STORE_PATIENCE, started).await;
+    let stored = app.ingest.note_scrape();
+    if is_due {
+        let _ = tokio::time::timeout(STORE_PATIENCE, stored).await;
     }
 }
 

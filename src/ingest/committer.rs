@@ -130,10 +130,13 @@ impl Committer {
         Ok(receipt)
     }
 
-    /// Starts the hold of the series that the scraper will be the first to see.
+    /// Ends the holds that are due, and starts that of the series which the scraper is first to see.
     fn note_scrape(&mut self, changes: &mut Changes, now: Now) {
         let table = &mut self.state.write().table;
         table.holds.note_scrape(now.steady);
+        if let Some(below) = table.holds.due_release(now.steady) {
+            changes.push(TableChange::Released(below));
+        }
         if let Some(start) = table.holds.needed_start(table.published_below(), now.steady) {
             changes.push(TableChange::HoldStarted(start));
         }

@@ -19,10 +19,11 @@ fn setup() -> Setup {
     Setup::new().flag("--history.retention", 0)
 }
 
-/// The history starts in November, so it covers all of December.
+/// The import runs from November to January, so it covers all of December.
 fn with_history(setup: Setup, events: impl IntoIterator<Item = Value>) -> Daemon {
     let daemon = setup.start();
-    let body = lines(events.into_iter().chain([preemption(-86_400, "early", 1)]));
+    let ends = [preemption(-86_400, "early", 1), preemption(32 * 86_400, "late", 1)];
+    let body = lines(events.into_iter().chain(ends));
     Response::of(daemon.post_request("/api/v1/import").body(body)).expect(200);
     daemon
 }
