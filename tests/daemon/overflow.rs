@@ -163,9 +163,13 @@ fn a_million_names_in_any_label_leave_memory_flat() {
     for field in ["job", "tenant", "reason", "all"] {
         let daemon = Daemon::start();
         let post = |batches: std::ops::Range<usize>| {
-            batches.for_each(|batch| {
-                _ = daemon.count(lines((0..1000).map(|number| flood(field, batch * 1000 + number))))
-            });
+            for batch in batches {
+                daemon.count(lines((0..1000).map(|number| flood(field, batch * 1000 + number))));
+                // A report waits for the history, whose backlog has a bound and a test of its own.
+                if batch % 10 == 0 {
+                    daemon.get("/api/v1/preemptions?scheduler=none").expect(200);
+                }
+            }
             daemon.peak_memory()
         };
         let (early, late) = (post(0..250), post(250..1000));
