@@ -7,7 +7,8 @@ pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 #[inline]
 pub fn without_bom(text: &str) -> &str {
-    text.trim_start_matches(BYTE_ORDER_MARK)
+    // This runs for each event, and a search for a string is slow to set up.
+    text.trim_start_matches('\u{feff}')
 }
 
 /// Its names are those of `Content-Encoding`.

@@ -50,10 +50,17 @@ impl Rules {
     }
 
     /// Applies each rule in turn, but for one that would leave the name empty or too long.
-    #[inline]
+    #[inline(always)]
     pub(super) fn rewrite<'a>(&self, field: RewrittenField, name: &'a str) -> Cow<'a, str> {
+        match self.rewrites.as_deref() {
+            None | Some([]) => Cow::Borrowed(name),
+            Some(rules) => Rules::apply(rules, field, name),
+        }
+    }
+
+    fn apply<'a>(rules: &[RewriteRule], field: RewrittenField, name: &'a str) -> Cow<'a, str> {
         let mut name = Cow::Borrowed(name);
-        for rule in self.rewrites.as_deref().unwrap_or_default() {
+        for rule in rules {
             if rule.field == field
                 && !name.is_empty()
                 && let Cow::Owned(new) = rule.pattern.replace_all(&name, &rule.replacement)

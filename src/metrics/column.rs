@@ -78,10 +78,11 @@ pub(super) struct Column {
     /// A histogram's bounds; none for a counter.
     pub bounds: Vec<f64>,
     pub series: Vec<Series>,
-    pub activity: Vec<Activity>,
     /// By slot, as OpenMetrics writes them; empty or absent where there is none. They are not stored.
     pub exemplars: Vec<Box<[u8]>>,
-    /// A counter has one cell. A histogram has one for each bucket (not cumulative), then its sum.
+    /// For each slot, the bits of its [`Activity`] and then its cells, so that an addition misses
+    /// the cache just once. A counter has one cell. A histogram has one for each bucket (not
+    /// cumulative), then its sum.
     values: Vec<f64>,
     vacant: Vec<u32>,
 }
@@ -107,14 +108,31 @@ impl Column {
     }
 
     #[inline]
+    fn start_of(&self, slot: usize) -> usize {
+        slot * (1 + self.width())
+    }
+
+    #[inline]
     pub fn cells(&self, slot: usize) -> &[f64] {
-        &self.values[slot * self.width()..][..self.width()]
+        &self.values[self.start_of(slot) + 1..][..self.width()]
     }
 
     #[inline]
     pub fn cells_mut(&mut self, slot: usize) -> &mut [f64] {
-        let width = self.width();
-        &mut self.values[slot * width..][..width]
+        let (start, width) = (self.start_of(slot), self.width());
+        &mut self.values[start + 1..][..width]
+    }
+
+    #[inline]
+    pub fn activity(&self, slot: usize) -> Activity {
+        let bits = self.values[self.start_of(slot)].to_bits();
+        Activity { touched: (bits >> 32) as u32, last_event: bits as u32 }
+    }
+
+    #[inline]
+    pub fn set_activity(&mut self, slot: usize, Activity { touched, last_event }: Activity) {
+        let start = self.start_of(slot);
+        self.values[start] = f64::from_bits(u64::from(touched) << 32 | u64::from(last_event));
     }
 
     #[inline]
@@ -129,11 +147,10 @@ impl Column {
     pub fn put(&mut self, slot: usize, series: Series) {
         if slot >= self.series.len() {
             self.series.resize(slot + 1, Series::VACANT);
-            self.activity.resize(slot + 1, Activity::default());
-            self.values.resize((slot + 1) * self.width(), 0.0);
+            self.values.resize(self.start_of(slot + 1), 0.0);
         }
         self.series[slot] = series;
-        self.activity[slot] = Activity::default();
+        self.set_activity(slot, Activity::default());
     }
 
     pub fn take(&mut self, slot: usize) -> Series {
@@ -148,7 +165,11 @@ impl Column {
     pub fn finish_replay(&mut self, steady_second: u32) {
         self.vacant.clear();
         for slot in (0..self.series.len()).rev() {
-            self.activity[slot].touched = self.activity[slot].touched.min(steady_second);
+            let activity = self.activity(slot);
+            self.set_activity(
+                slot,
+                Activity { touched: activity.touched.min(steady_second), ..activity },
+            );
             if self.series[slot].is_vacant() {
                 self.take(slot);
             }
@@ -163,9 +184,11 @@ impl Column {
         let uppers = old_bounds.iter().chain([&f64::INFINITY]);
         let sum = self.width() - 1;
         let targets: Vec<usize> = uppers.map(|upper| self.bucket_of(*upper)).chain([sum]).collect();
-        self.values = vec![0.0; self.series.len() * self.width()];
-        for (slot, old_cells) in old_values.chunks(old_width).enumerate() {
-            for (value, target) in old_cells.iter().zip(&targets) {
+        self.values = vec![0.0; self.start_of(self.series.len())];
+        for (slot, old) in old_values.chunks(1 + old_width).enumerate() {
+            let start = self.start_of(slot);
+            self.values[start] = old[0];
+            for (value, target) in old[1..].iter().zip(&targets) {
                 self.cells_mut(slot)[*target] += value;
             }
         }

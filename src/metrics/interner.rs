@@ -55,6 +55,23 @@ impl<T: Default> Interner<T> {
         self.index.find(hash(&self.hasher, tag, key), matches).copied()
     }
 
+    /// Brings what `find` needs for these keys into the cache. A lookup is a chain of three misses,
+    /// and in loops that each take one link, those of many keys overlap.
+    pub fn prefetch<'a>(
+        &self,
+        tag: u32,
+        keys: impl Iterator<Item = &'a [u8]>,
+        read: impl Fn(&T) -> usize,
+    ) {
+        let likely = |key| self.index.find(hash(&self.hasher, tag, key), |_| true).copied();
+        let numbers: Vec<u32> = keys.filter_map(likely).collect();
+        let touch = |number: &u32| {
+            self[*number].bytes.first().map_or(0, |byte| usize::from(*byte))
+                ^ read(&self[*number].data)
+        };
+        std::hint::black_box(numbers.iter().map(touch).fold(0, |all, one| all ^ one));
+    }
+
     /// The key must be new.
     pub fn insert<'a>(
         &mut self,

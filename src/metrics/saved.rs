@@ -111,8 +111,8 @@ impl Table {
         if !staged.statuses.is_empty() {
             let mut statuses = Vec::with_capacity(16 * staged.statuses.len());
             for (row, status) in &staged.statuses {
-                if let Some(any) = self.rows[*row].data.series.iter().next() {
-                    packed::pack_status(any.id, status, &mut statuses);
+                if let Some(any) = self.rows[*row].data.any_series() {
+                    packed::pack_status(any, status, &mut statuses);
                 }
             }
             write(TableChange::Statuses(&statuses));
@@ -139,7 +139,7 @@ impl Table {
                 suffix_key: suffix.key,
                 overflow: series.overflow,
                 created: series.created,
-                activity: column.activity[id.slot()],
+                activity: column.activity(id.slot()),
                 cells: column.cells(id.slot()).into(),
             }
         };
@@ -229,7 +229,7 @@ impl Table {
         }
         let column = &mut self.columns[id.column()];
         column.cells_mut(id.slot()).copy_from_slice(&saved.cells);
-        column.activity[id.slot()] = saved.activity;
+        column.set_activity(id.slot(), saved.activity);
         self.published_below = self.published_below.max(saved.serial + 1);
         Ok(())
     }
@@ -282,9 +282,9 @@ impl Table {
         ensure(cell < column.width() && is_amount(delta), "an addition is out of range")?;
         // A vacant slot is not looked for, which would cost a cache miss. It is overwritten when
         // it is filled, or cleared when the replay ends.
-        if let Some(activity) = column.activity.get_mut(id.slot()) {
-            let last_event = activity.last_event.min(wall).max(second);
-            *activity = Activity { touched: steady, last_event };
+        if id.slot() < column.series.len() {
+            let last_event = column.activity(id.slot()).last_event.min(wall).max(second);
+            column.set_activity(id.slot(), Activity { touched: steady, last_event });
             column.cells_mut(id.slot())[cell] += delta;
         }
         Ok(())

@@ -55,9 +55,18 @@ pub struct Table {
 pub(super) struct Row {
     pub scope: Scope,
     pub series: HashTable<RowSeries>,
+    /// One of `series`, which can be had without a cache miss. `None` if that one has left.
+    first_series: Option<SeriesId>,
     pub status: JobStatus,
     /// Where its staged status is, if it has one. Stale otherwise.
     pub staged_status: u32,
+}
+
+impl Row {
+    #[inline]
+    pub fn any_series(&self) -> Option<SeriesId> {
+        self.first_series.or_else(|| Some(self.series.iter().next()?.id))
+    }
 }
 
 /// A series, as its row knows it.
@@ -192,6 +201,7 @@ impl Table {
         series.suffix = self.intern_suffix(suffix);
         self.suffixes[series.suffix].data.series += 1;
         let entry = RowSeries { suffix: series.suffix, id, change: 0 };
+        self.rows[series.row].data.first_series.get_or_insert(id);
         let in_row = &mut self.rows[series.row].data.series;
         in_row.insert_unique(suffix_hash(series.suffix), entry, |entry| suffix_hash(entry.suffix));
         self.columns[id.column()].put(id.slot(), series);
@@ -207,6 +217,7 @@ impl Table {
         self.account(id, Quota::give_back);
         let series = self.columns[id.column()].take(id.slot());
         let spec = id.family().spec();
+        self.rows[series.row].data.first_series.take_if(|first| *first == id);
         let in_row = &mut self.rows[series.row].data.series;
         if let Ok(entry) = in_row.find_entry(suffix_hash(series.suffix), |entry| entry.id == id) {
             entry.remove();

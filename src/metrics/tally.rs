@@ -91,7 +91,11 @@ impl Staged {
                     start: start as u32,
                     last_event,
                 });
-                self.deltas.resize(start + width, 0.0);
+                // Most are counters, for which a call to fill memory costs more than all else here.
+                match width {
+                    1 => self.deltas.push(0.0),
+                    _ => self.deltas.resize(start + width, 0.0),
+                }
                 start
             }
         };
@@ -167,12 +171,17 @@ impl<L: Locked> Tally<L> {
     ) {
         let column = self.table.column(suffix.family);
         let (width, bucket) = (column.width(), column.bucket_of(value));
-        let place = self.known(row, suffix).filter(|place| self.table.row_series(*place).is_some());
-        let place = place.or_else(|| self.place_new(row, suffix));
         let second = self.time.seconds();
-        if let Some(cells) = place.and_then(|place| self.table.staged_cells(place, width, second)) {
+        let add_at = |table: &mut Table, place| {
+            let cells = table.staged_cells(place, width, second)?;
             cells[bucket] += count;
             cells[width - 1] += value * count;
+            Some(())
+        };
+        if self.known(row, suffix).and_then(|place| add_at(&mut self.table, place)).is_none()
+            && let Some(place) = self.place_new(row, suffix)
+        {
+            add_at(&mut self.table, place);
         }
     }
 
@@ -293,6 +302,11 @@ pub fn count(
         scratch: Vec::new(),
     };
     // The jobs are looked up in a loop of their own, for the same reason as the queue.
+    let job_keys = events.iter().map(|event| batch.names(event).job_key);
+    tally
+        .table
+        .rows
+        .prefetch(Scope::Job as u32, job_keys, |row| row.series.len() ^ row.staged_status as usize);
     let job_of = |event: &&PackedEvent| tally.row(Scope::Job, batch.names(event).job_key);
     let jobs: Vec<RowRef<'_>> = events.iter().map(job_of).collect();
     for (position, (event, mut job)) in events.iter().zip(jobs).enumerate() {

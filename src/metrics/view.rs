@@ -151,6 +151,6 @@ impl<'t> SeriesView<'t> {
     }
 
     pub(super) fn activity(self) -> Activity {
-        self.column().activity[self.id.slot()]
+        self.column().activity(self.id.slot())
     }
 }

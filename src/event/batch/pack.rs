@@ -15,7 +15,7 @@ use crate::key;
 use crate::time::Time;
 
 impl Batch {
-    #[inline]
+    #[inline(always)]
     pub(super) fn pack(&mut self, event: &Event<'_>) -> Checked<PackedEvent> {
         let r#type = check::complete(event)?;
         let fields = r#type.schema().fields();
@@ -43,7 +43,7 @@ impl Batch {
         self.packed([&delta.scheduler, &tenant, &job], None, delta.time, 1.0, payload)
     }
 
-    #[inline]
+    #[inline(always)]
     fn rewritten<'a>(&self, tenant: &'a str, job: &'a str) -> Checked<[Text<'a>; 2]> {
         Ok([
             self.rules.rewrite(RewrittenField::Tenant, check::name(Field::Tenant, tenant)?),
