@@ -67,8 +67,8 @@ pub async fn run(options: &Options, verdicts: &mut Verdicts) -> Result<()> {
         ("singles", "single events, beside the lean feed", &singles, &singles.lean, 4.0),
     ] {
         if options.wants(part) {
-            let (ours, (peer, theirs)) = ingest(options, &exporter, work, feed).await?;
-            verdicts.beats(name, "ns an event", ours, (&peer, theirs), target);
+            let (ours, theirs) = ingest(options, &exporter, work, feed).await?;
+            verdicts.beats(name, "ns an event", ours, ("VictoriaMetrics", theirs), target);
         }
     }
     if options.wants("scrapes") {
@@ -88,13 +88,13 @@ pub async fn run(options: &Options, verdicts: &mut Verdicts) -> Result<()> {
     Ok(())
 }
 
-/// Returns our CPU an event, and the name and the CPU of the faster VictoriaMetrics.
+/// Returns our CPU an event, and that of the faster VictoriaMetrics.
 async fn ingest(
     options: &Options,
     exporter: &Server,
     work: &Work,
     feed: &Feed,
-) -> Result<(f64, (String, f64))> {
+) -> Result<(f64, f64)> {
     let (folder, count) = (scratch()?, work.passes * work.ours.count());
     let mut peers = Vec::new();
     for release in ["", "newest"] {
@@ -111,19 +111,12 @@ async fn ingest(
     }
     // It caches its own metrics for a second.
     tokio::time::sleep(Duration::from_millis(1100)).await;
-    let mut fastest = (String::new(), f64::INFINITY);
+    let mut fastest = f64::INFINITY;
     for (victoria, costs) in peers {
         let taken = victoria.sum(&["vm_rows_inserted_total"]).await?;
         let sent = feed.increments * (1 + ROUNDS * work.passes);
         ensure!(taken == sent as f64, "VictoriaMetrics took {taken} of {sent} increments");
-        let (metrics, cost) = (victoria.metrics().await?, median(costs));
-        let version = metrics
-            .split("vm_app_version{version=\"")
-            .nth(1)
-            .and_then(|rest| rest.split('"').next());
-        if cost < fastest.1 {
-            fastest = (format!("VictoriaMetrics {}", version.unwrap_or_default()), cost);
-        }
+        fastest = median(costs).min(fastest);
     }
     Ok((median(ours), fastest))
 }

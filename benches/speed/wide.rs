@@ -23,7 +23,7 @@ pub async fn run(options: &Options) -> Result<()> {
     }
     if options.wants("sizes") {
         println!(
-            "\n| Store | Series | CPU an event | CPU a scraped series | Slowest report | Peak memory | Disk | Start-up |"
+            "\n| Store | Series | CPU an event | CPU a scraped series | Slowest report | Peak memory | Journal | Start-up |"
         );
         println!("|---|---|---|---|---|---|---|---|");
         size(options, "small", 8, "200000", false).await?;
@@ -88,7 +88,7 @@ async fn shapes(options: &Options) -> Result<()> {
         ("zstd", &|| packed("zstd", 1000, mix(1000).map(zstd)), 4, 3000),
         ("names of 250 bytes", &|| named("long-name/".repeat(24)), 4, 3000),
         ("names with escapes", &|| named(r#"\"\u65e5\u672c\"\/\\"#.into()), 4, 3000),
-        ("250,000 a body", &|| Requests::of_events(250_000, mix(250_000)), 2, 12),
+        ("250,000 a body", &|| Requests::of_events(250_000, mix(250_000)), 1, 12),
         ("20 a body", &|| Requests::of_events(20, mix(20)), 16, 50_000),
         ("single events, one connection", &|| Requests::of_events(1, mix(1)), 1, 10_000),
     ];
