@@ -23,8 +23,9 @@ use segment::{Draft, Segment};
 use crate::state::{Changes, State};
 use crate::time::Now;
 
-/// The least that a checkpoint adds to a commit.
+/// The least and the most that a checkpoint adds to a commit.
 const SLICE_BYTES: usize = 32 << 10;
+const MOST_SLICE_BYTES: usize = 4 << 20;
 /// The size of each frame when a checkpoint is written all at once.
 const WHOLE_SLICE_BYTES: usize = 1 << 20;
 const LEAST_RESERVE_BYTES: u64 = 256 << 10;
@@ -164,8 +165,8 @@ impl Store {
     /// error it is as if the frame had never been begun.
     pub fn commit(&mut self) -> io::Result<bool> {
         self.segment.append(self.frame.bytes())?;
-        // A checkpoint must outrun the commits that it rides on, however large they are.
-        self.slice_bytes = SLICE_BYTES.max(2 * self.new_changes().len());
+        // A checkpoint keeps ahead of the commits that it rides on, as far as memory allows.
+        self.slice_bytes = (2 * self.new_changes().len()).clamp(SLICE_BYTES, MOST_SLICE_BYTES);
         (self.is_described, self.carried) = (true, Changes::default());
         self.checkpoint = self.checkpoint_after.take();
         let complete = self.checkpoint.take_if(|checkpoint| checkpoint.is_complete);
