@@ -168,7 +168,7 @@ groups:
           summary: The history of the exporter {{ $labels.instance }} is damaged or cannot be written.
           description: >-
             Reports fail or fall behind, and once the backlog is full new events are refused. The
-            log names the error. Free the disk, end a long outside reader, or restore a backup.
+            log names the error. Free the disk, end an outside writer, or restore a backup.
           page: *exporter_page
 
       - alert: SchedHistoryLagging
