@@ -23,6 +23,12 @@ pub fn split(key: &[u8]) -> impl Iterator<Item = &[u8]> {
     key.split(|byte| *byte == SEPARATOR)
 }
 
+/// The first names of a key. Those that it lacks are empty.
+pub fn names<const N: usize>(key: &[u8]) -> [&str; N] {
+    let mut names = split(key);
+    std::array::from_fn(|_| names.next().map_or("", text))
+}
+
 /// Whether these bytes are the key of so many names.
 pub fn is_of(key: &[u8], names: usize) -> bool {
     let has_length = if names == 0 { key.is_empty() } else { split(key).count() == names };
@@ -34,9 +40,20 @@ pub fn text(name: &[u8]) -> &str {
     str::from_utf8(name).unwrap_or_default()
 }
 
-/// Like `==`, which calls `memcmp` even on empty slices. Those may point at no memory, and the
-/// masked loads of glibc's `memcmp` then take a hundred times as long.
-#[inline]
+/// Like `==`, which calls `memcmp`. Most names are short, and two words that may overlap cover
+/// them. `memcmp` is also a hundred times as slow on an empty slice, which may point at no memory.
+#[inline(always)]
 pub fn same(a: &[u8], b: &[u8]) -> bool {
-    a.len() == b.len() && (a.is_empty() || a == b)
+    #[inline(always)]
+    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+    }
+    a.len() == b.len()
+        && match a.len() {
+            0 => true,
+            4..8 => same_ends::<4>(a, b),
+            8..=16 => same_ends::<8>(a, b),
+            17..=32 => same_ends::<16>(a, b),
+            _ => a == b,
+        }
 }

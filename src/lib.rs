@@ -2,6 +2,7 @@
 //! stable interface. docs/architecture.md follows an event through the modules.
 
 mod admin;
+mod background;
 pub mod cli;
 mod client;
 pub mod config;

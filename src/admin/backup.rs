@@ -12,6 +12,7 @@ use anyhow::{Context, bail, ensure};
 use clap::Args;
 
 use super::{Folder, settings, store_id};
+use crate::background;
 use crate::history::{self, Cancel, Snapshot};
 use crate::metrics::Table;
 use crate::state::{Changes, OutboxChange, State};
@@ -31,6 +32,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
+    background::assume_posts();
     let (folder, destination) = (options.folder.existing()?, &options.destination);
     let cannot_write = || format!("cannot write to {}", destination.display());
     DirBuilder::new().recursive(true).mode(0o750).create(destination).with_context(cannot_write)?;

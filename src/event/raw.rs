@@ -28,7 +28,7 @@ impl RawEvent<'_> {
     }
 
     pub fn time(&self) -> Option<Time> {
-        decode::time(self.get("time")?)
+        decode::time(self.get("time")?.get())
     }
 
     pub fn push(&mut self, key: &str, value: impl Serialize) {

@@ -13,7 +13,11 @@ use super::seen::Seen;
 use super::victims::{Figures, Inserter, stored};
 use super::window::{QUARTER_MS, day_of};
 use super::{DecisionId, Gap, NameId, Result, Window, removal};
+use crate::background;
 use crate::time::Time;
+
+/// Past this, filing no longer gives way to posts, or it would fall ever further behind them.
+const SMALL_BACKLOG_BYTES: usize = 256 << 10;
 
 /// What became of the events among some facts.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -44,6 +48,8 @@ pub(super) struct Filing<'t> {
     /// By scheduler, from its first imported event to its last.
     imported: BTreeMap<String, Window>,
     filed: Filed,
+    /// The size of the facts so far.
+    bytes: usize,
 }
 
 impl<'t> Filing<'t> {
@@ -63,11 +69,19 @@ impl<'t> Filing<'t> {
             days: BTreeMap::new(),
             imported: BTreeMap::new(),
             filed: Filed::default(),
+            bytes: 0,
         })
     }
 
     pub fn file(&mut self, facts: &[u8], origin: Origin) -> Result<()> {
-        facts::decode(facts, |position, fact| self.file_one(fact, position, origin))
+        self.bytes += facts.len();
+        let can_wait = matches!(origin, Origin::Import) || self.bytes <= SMALL_BACKLOG_BYTES;
+        facts::decode(facts, |position, fact| {
+            if can_wait {
+                background::give_way();
+            }
+            self.file_one(fact, position, origin)
+        })
     }
 
     pub fn finish(self) -> Result<Filed> {

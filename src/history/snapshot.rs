@@ -14,6 +14,7 @@ use super::day::Day;
 use super::names::Name;
 use super::sums::Ledger;
 use super::{Error, Gap, NameId, Pack, Result, TenantSums, Victim, Window};
+use crate::background;
 use crate::time::Time;
 
 const CACHED_NAMES: usize = 1 << 16;
@@ -71,8 +72,9 @@ impl Snapshot {
         self.meta.applied
     }
 
-    /// Fails once the reader is no longer wanted.
+    /// Lets posts go first, and fails once the reader is no longer wanted.
     pub fn carry_on(&self) -> Result<()> {
+        background::give_way();
         if self.cancel.0.load(Ordering::Relaxed) { Err(Error::Abandoned) } else { Ok(()) }
     }
 
@@ -177,7 +179,12 @@ impl Snapshot {
     }
 
     /// Reads every record, and fails if any is damaged.
-    pub fn verify(&self) -> Result<()> {
+    pub fn verify(mut self) -> Result<()> {
+        let never_stop = || {
+            background::give_way();
+            false
+        };
+        self.database.progress_handler(1000, Some(never_stop))?;
         let verdict: String =
             self.database.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
         if verdict != "ok" {

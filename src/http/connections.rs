@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio_util::sync::CancellationToken;
+
+use super::order::Order;
 
 pub(super) const MAX_CONNECTIONS: usize = 4096;
 /// File descriptors that connections leave to the store, the history and the sources.
@@ -33,7 +34,10 @@ pub(super) struct Activity {
     /// The number of [`Hold`]s. A connection with none is idle.
     holds: AtomicUsize,
     reply_bytes: AtomicUsize,
-    closing: CancellationToken,
+    /// To close at once.
+    close: Order,
+    /// To close once the request in hand is answered.
+    pub stop: Order,
 }
 
 /// Marks a connection as busy with a request, or with so many bytes of a reply.
@@ -77,7 +81,8 @@ impl Connections {
             traffic: AtomicUsize::new(0),
             holds: AtomicUsize::new(0),
             reply_bytes: AtomicUsize::new(0),
-            closing: CancellationToken::new(),
+            close: Order::default(),
+            stop: Order::default(),
         });
         let id = self.next_id.fetch_add(1, Relaxed);
         self.open.lock().insert(id, activity.clone());
@@ -92,7 +97,7 @@ impl Connections {
         let candidates = open.values().filter(|one| is_mostly_busy || !one.is_busy());
         let stale = candidates.filter_map(|one| Some((one, one.stalled_since(now)?)));
         if let Some((one, _)) = stale.min_by_key(|(one, since)| (one.is_busy(), *since)) {
-            one.closing.cancel();
+            one.close.give();
         }
     }
 
@@ -101,7 +106,7 @@ impl Connections {
     pub fn make_room_for_reply(&self, limit: usize) -> bool {
         let (open, now) = (self.open.lock(), Instant::now());
         let holders: Vec<_> = (open.values().map(|one| (one, one.reply_bytes.load(Relaxed))))
-            .filter(|(one, bytes)| *bytes > 0 && !one.closing.is_cancelled())
+            .filter(|(one, bytes)| *bytes > 0 && !one.close.is_given())
             .collect();
         let mut held: usize = holders.iter().map(|(_, bytes)| bytes).sum();
         let mut stalled: Vec<_> = (holders.into_iter())
@@ -110,14 +115,16 @@ impl Connections {
         stalled.sort_by_key(|(since, ..)| *since);
         for (_, one, bytes) in stalled {
             if held >= limit {
-                one.closing.cancel();
+                one.close.give();
                 held -= bytes;
             }
         }
         held < limit
     }
 
-    pub async fn wait_for_all(&self) {
+    /// Returns once the requests in flight have been answered.
+    pub async fn stop_all(&self) {
+        self.open.lock().values().for_each(|one| one.stop.give());
         let _ = self.places.acquire_many(self.limit as u32).await;
     }
 }
@@ -164,7 +171,7 @@ impl Drop for Hold {
 impl Admitted {
     /// Serves the connection. Returns `None` if it was closed to make way.
     pub async fn run<T>(self, serve: impl Future<Output = T>) -> Option<T> {
-        self.activity.closing.run_until_cancelled(serve).await
+        self.activity.close.unless_given(serve).await
     }
 }
 

@@ -8,14 +8,16 @@ use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::access::MayPost;
+use super::access::{MayPost, Peer};
 use super::{App, Reason, Refusal, body};
 use crate::event::{self, Admission, Batch, DecodeError, Rejection};
 use crate::health::SourceHealth;
 use crate::history::Filed;
 use crate::ingest::{self, Receipt, Reservation, Submission};
-use crate::key;
 use crate::state::DedupScope;
+use crate::{background, key};
+
+pub(super) const PATH: &str = "/api/v1/events";
 
 /// What became of a post. The numbers count objects, whatever their `count`.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -48,12 +50,8 @@ impl From<Receipt> for Reply {
     }
 }
 
-pub(super) async fn post(
-    may_post: Result<MayPost, Refusal>,
-    State(app): State<App>,
-    request: Request,
-) -> Response {
-    respond(&app, async { count(&app, may_post?, request).await }.await)
+pub(super) async fn post(app: &App, peer: Peer, request: Request) -> Response {
+    respond(app, count(app, peer, request).await)
 }
 
 pub(super) async fn import(
@@ -102,12 +100,9 @@ fn unquoted(message: &str) -> String {
     format!("{before}…{}", rest.rfind(ADVICE).map_or("", |start| &rest[start..]))
 }
 
-async fn count(
-    app: &App,
-    MayPost { scheduler }: MayPost,
-    request: Request,
-) -> Result<Reply, Refusal> {
+async fn count(app: &App, peer: Peer, request: Request) -> Result<Reply, Refusal> {
     let (head, body) = request.into_parts();
+    let MayPost { scheduler } = MayPost::check(app, &head, Some(&peer))?;
     let key = head.headers.get("idempotency-key").filter(|key| !key.is_empty());
     // The same body means other events under a token for another scheduler.
     let key =
@@ -158,8 +153,11 @@ pub(super) fn decode(
     batch: &mut Batch,
     reservation: &mut Reservation,
 ) -> Result<(), Refusal> {
-    let mut shortage = None;
+    let (mut shortage, is_import) = (None, batch.is_import());
     let mut has_room = |bytes| {
+        if is_import {
+            background::give_way();
+        }
         shortage = reservation.grow_to(held_bytes + bytes).err();
         shortage.is_none()
     };

@@ -5,6 +5,7 @@ mod body;
 mod connections;
 mod events;
 mod hangup;
+mod order;
 mod otlp;
 mod refusal;
 mod replies;
@@ -21,7 +22,7 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, Uri, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{any, get, post};
 use parking_lot::RwLock;
 use strum::VariantArray;
 use tokio::sync::Semaphore;
@@ -40,10 +41,14 @@ use crate::report;
 const ROUTES: &str =
     "POST /api/v1/events, GET /metrics, GET / or a route of GET /api/v1/openapi.json";
 
-/// A handler says who may call it by taking [`access::MayPost`] or [`access::MayRead`].
+/// A handler says who may call it by taking [`access::MayPost`] or [`access::MayRead`]. The server
+/// itself routes posts of events, since the router would be a tenth of what a single one costs.
 fn router(app: App) -> Router {
     Router::new()
-        .route("/api/v1/events", post(events::post))
+        .route(
+            events::PATH,
+            any(async |method, uri| ([(header::ALLOW, "POST")], wrong_method(method, uri).await)),
+        )
         .route("/api/v1/import", post(events::import))
         .route("/v1/logs", post(otlp::post))
         .route("/metrics", get(scrape::get))
@@ -52,11 +57,12 @@ fn router(app: App) -> Router {
         .route("/-/healthy", get(async || "healthy\n"))
         .route("/-/ready", get(ready))
         .fallback(not_found)
-        .method_not_allowed_fallback(async |method: Method, uri: Uri| {
-            Reason::WrongMethod
-                .because(format!("{} does not take {method}; try {ROUTES}", uri.path()))
-        })
+        .method_not_allowed_fallback(wrong_method)
         .with_state(app)
+}
+
+async fn wrong_method(method: Method, uri: Uri) -> Refusal {
+    Reason::WrongMethod.because(format!("{} does not take {method}; try {ROUTES}", uri.path()))
 }
 
 /// A browser gets a page, and a program JSON.
@@ -117,7 +123,7 @@ impl App {
             source
         };
         App(Arc::new(AppState {
-            api_health: source("api", "/api/v1/events"),
+            api_health: source("api", events::PATH),
             otlp_health: source("otlp", "/v1/logs"),
             ingest,
             readers,

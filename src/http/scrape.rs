@@ -13,6 +13,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::App;
 use super::access::MayRead;
+use crate::background;
 use crate::metrics::{Format, Scrape};
 
 /// So many scrapes at once get buffers and a compressor, up to 500 kB each. Any more are sent plain
@@ -58,10 +59,7 @@ pub(super) async fn get(
             let Some(mut pieces) = pieces else { return io::Result::Ok(None) };
             // Posts on this thread go between the pieces.
             tokio::task::yield_now().await;
-            if pieces.app.budget.used() > 0 {
-                // On a single core, their commit would otherwise wait out this thread's time slice.
-                std::thread::yield_now();
-            }
+            background::give_way();
             let (piece, has_more) = pieces.next()?;
             Ok(Some((piece, has_more.then_some(pieces))))
         }));

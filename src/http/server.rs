@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::response::IntoResponse;
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::{Method, Request};
@@ -23,7 +24,7 @@ use tower_service::Service;
 use super::access::Peer;
 use super::connections::{Activity, Connections, MAX_CONNECTIONS};
 use super::hangup::Socket;
-use super::{App, Reason, replies};
+use super::{App, Reason, events, replies};
 use crate::config::ListenAddress;
 
 /// What one connection may buffer each way, and so the most that a request's head may take.
@@ -66,7 +67,6 @@ pub async fn serve(listener: TcpListener, app: App, stopping: CancellationToken)
                 let connection = Connection {
                     app: app.clone(),
                     router: router.clone(),
-                    stopping: stopping.child_token(),
                     connections: connections.clone(),
                     activity: admitted.activity.clone(),
                 };
@@ -84,13 +84,12 @@ pub async fn serve(listener: TcpListener, app: App, stopping: CancellationToken)
         }
     }
     drop(listener);
-    connections.wait_for_all().await;
+    connections.stop_all().await;
 }
 
 struct Connection {
     app: App,
     router: Router,
-    stopping: CancellationToken,
     connections: Arc<Connections>,
     activity: Arc<Activity>,
 }
@@ -109,7 +108,7 @@ impl Connection {
         // Boxed, so that connections without TLS do not carry its state.
         Box::pin(async {
             let handshake = timeout(self.app.timeout, tls.accept(stream));
-            let Some(stream) = self.stopping.run_until_cancelled(handshake).await else {
+            let Some(stream) = self.activity.stop.unless_given(handshake).await else {
                 return Ok(());
             };
             let stream = stream??;
@@ -125,32 +124,7 @@ impl Connection {
         socket: &Socket,
         peer: Peer,
     ) -> io::Result<()> {
-        let service = hyper::service::service_fn(|mut request: Request<Incoming>| {
-            let (busy, method) = (self.activity.hold(0), request.method().clone());
-            request.extensions_mut().insert(peer);
-            let response = self.router.clone().call(request);
-            Box::pin(async move {
-                // A post is counted whether or not its sender waits, but a report can stop.
-                let response = tokio::select! {
-                    biased;
-                    Ok(response) = response => response,
-                    () = socket.hung_up(), if method == Method::GET => {
-                        Reason::Overloaded.because(ABANDONED).into_response()
-                    }
-                };
-                let response = replies::meter(response, &method, &self.activity, &self.connections);
-                drop(busy);
-                if let Some(reason) = response.extensions().get::<Reason>() {
-                    self.app
-                        .readers
-                        .telemetry
-                        .refused_requests
-                        .with_label_values(&[reason.name()])
-                        .inc();
-                }
-                Ok::<_, Infallible>(response)
-            })
-        });
+        let service = hyper::service::service_fn(|request| self.answer(request, socket, peer));
         let served = {
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new())
@@ -160,7 +134,7 @@ impl Connection {
                 .writev(true);
             let mut connection =
                 pin!(http.half_close(true).serve_connection(TokioIo::new(&mut stream), service));
-            match self.stopping.run_until_cancelled(connection.as_mut()).await {
+            match self.activity.stop.unless_given(connection.as_mut()).await {
                 Some(served) => served,
                 None => {
                     connection.as_mut().graceful_shutdown();
@@ -170,6 +144,37 @@ impl Connection {
         };
         served.map_err(io::Error::other)?;
         timeout(self.app.timeout, linger(stream)).await?
+    }
+
+    async fn answer(
+        &self,
+        request: Request<Incoming>,
+        socket: &Socket,
+        peer: Peer,
+    ) -> Result<Response, Infallible> {
+        let (_busy, method) = (self.activity.hold(0), request.method().clone());
+        let response = if method == Method::POST && request.uri().path() == events::PATH {
+            events::post(&self.app, peer, request.map(Body::new)).await
+        } else {
+            // Boxed, so that the future of a post stays small.
+            Box::pin(self.route(request, socket, peer)).await
+        };
+        let response = replies::meter(response, &method, &self.activity, &self.connections);
+        if let Some(reason) = response.extensions().get::<Reason>() {
+            self.app.readers.telemetry.refused_requests.with_label_values(&[reason.name()]).inc();
+        }
+        Ok(response)
+    }
+
+    async fn route(&self, mut request: Request<Incoming>, socket: &Socket, peer: Peer) -> Response {
+        // A post is counted whether or not its sender waits, but a report can stop.
+        let can_stop = request.method() == Method::GET;
+        request.extensions_mut().insert(peer);
+        tokio::select! {
+            biased;
+            Ok(response) = self.router.clone().call(request) => response,
+            () = socket.hung_up(), if can_stop => Reason::Overloaded.because(ABANDONED).into_response(),
+        }
     }
 }
 

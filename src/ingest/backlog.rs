@@ -15,10 +15,6 @@ const FULL_BYTES: usize = 32 << 20;
 const HURRY_BYTES: usize = 4 << 20;
 
 impl Committer {
-    pub(super) fn next_fact_number(&self) -> u64 {
-        self.state.read().outbox.last_number() + 1
-    }
-
     pub(super) fn is_backlog_full(&self) -> bool {
         self.state.read().outbox.bytes() >= FULL_BYTES
     }

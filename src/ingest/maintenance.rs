@@ -57,7 +57,8 @@ impl Committer {
         // history from before it.
         self.schedule.has_imported |= self.readers.history.take_has_imported();
         if self.schedule.has_imported || !facts.is_empty() {
-            changes.push(OutboxChange::Facts(self.next_fact_number(), &facts.into_bytes()));
+            let number = self.state.read().outbox.next_number();
+            changes.push(OutboxChange::Facts(number, &facts.into_bytes()));
         }
         let is_written = (!changes.is_empty() || self.journal.store.wants_commit())
             && self.journal.write_sealed(now, &changes).is_ok();

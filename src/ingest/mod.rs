@@ -10,6 +10,7 @@ mod maintenance;
 mod open;
 mod preemption_log;
 mod queue;
+mod staging;
 #[cfg(test)]
 mod tests;
 
@@ -82,8 +83,6 @@ pub struct Receipt {
     pub duplicates: u64,
     pub rejected: u64,
     pub errors: Vec<Rejection>,
-    /// Of the accepted events, those that went to `(other)` in whole or in part.
-    overflowed: u64,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

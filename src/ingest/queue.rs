@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::archive::{Archiver, HistoryHandle};
 use super::{Committer, Request};
+use crate::background;
 use crate::time::Now;
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(1);
@@ -61,6 +62,9 @@ pub(super) async fn run(
                 Request::Scrape(reply) => scrapes.push(reply),
                 Request::Stop => is_stopping = true,
             }
+        }
+        if !submissions.is_empty() {
+            background::note_posts();
         }
         let is_scraped = !scrapes.is_empty();
         // The submissions come back, to be freed on a thread like those that allocated them.

@@ -59,6 +59,14 @@ impl Rig {
         self.submit(self.submission("api", events))
     }
 
+    /// Posts them, and returns how many went to `(other)`.
+    fn overflowed(&mut self, events: impl IntoIterator<Item = Value>) -> u64 {
+        let counter = self.committer.readers.telemetry.overflow_events.clone();
+        let before = counter.get();
+        self.post(events);
+        counter.get() - before
+    }
+
     fn text(&self, honour_holds: bool) -> String {
         let (state, mut text) = (self.committer.state.read(), Vec::new());
         let mut scrape = Scrape::new(&state.table, Format::Prometheus, honour_holds);
@@ -159,13 +167,13 @@ fn a_series_that_scrapers_missed_waits_for_them_after_a_restart() {
 #[test]
 fn expiry_gives_the_room_back_but_a_job_whose_events_fold_is_not_idle() {
     let mut rig = Rig::new(|settings| settings.limits.max_series = 200);
-    assert!(rig.post((0..500).map(success)).overflowed > 0);
+    assert!(rig.overflowed((0..500).map(success)) > 0);
     rig.pass(23 * HOUR);
-    assert_eq!(rig.post([validation(0, "failed")]).overflowed, 1);
+    assert_eq!(rig.overflowed([validation(0, "failed")]), 1);
     rig = rig.restart();
     rig.pass(2 * HOUR);
     assert_eq!([r#"job_name="0""#, r#"job_name="1""#].map(|job| rig.value(job)), [Some(1.0), None]);
-    assert_eq!(rig.post((500..600).map(success)).overflowed, 0);
+    assert_eq!(rig.overflowed((500..600).map(success)), 0);
 }
 
 #[test]

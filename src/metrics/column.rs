@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Family;
+use super::{Family, prefetch};
 
 /// A family and a slot in its column, in 31 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +12,8 @@ const FAMILY_BITS: u32 = 6;
 const _: () = assert!(Family::ALL.len() <= 1 << FAMILY_BITS);
 
 impl SeriesId {
+    pub(super) const FIRST: SeriesId = SeriesId(0);
+
     pub(super) fn new(family: Family, slot: usize) -> SeriesId {
         SeriesId((slot as u32) << FAMILY_BITS | family as u32)
     }
@@ -133,6 +135,11 @@ impl Column {
     pub fn set_activity(&mut self, slot: usize, Activity { touched, last_event }: Activity) {
         let start = self.start_of(slot);
         self.values[start] = f64::from_bits(u64::from(touched) << 32 | u64::from(last_event));
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, slot: usize) {
+        prefetch(&self.values, self.start_of(slot));
     }
 
     #[inline]

@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, Hasher};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::prefetch;
 use crate::key;
 
 /// Finds a label set by all of its bytes, never by a hash alone.
@@ -27,6 +28,11 @@ pub(super) struct Interned<T> {
 }
 
 impl<T> Interned<T> {
+    #[inline(always)]
+    fn is(&self, tag: u32, key: &[u8]) -> bool {
+        self.tag == tag && key::same(self.key(), key)
+    }
+
     #[inline]
     pub fn key(&self) -> &[u8] {
         &self.bytes[..self.key_length as usize]
@@ -39,7 +45,7 @@ impl<T> Interned<T> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn hash(hasher: &RandomState, tag: u32, key: &[u8]) -> u64 {
     let mut hasher = hasher.build_hasher();
     hasher.write(key);
@@ -50,26 +56,40 @@ fn hash(hasher: &RandomState, tag: u32, key: &[u8]) -> u64 {
 impl<T: Default> Interner<T> {
     #[inline(always)]
     pub fn find(&self, tag: u32, key: &[u8]) -> Option<u32> {
-        let matches =
-            |number: &u32| self[*number].tag == tag && key::same(self[*number].key(), key);
-        self.index.find(hash(&self.hasher, tag, key), matches).copied()
+        self.confirm(self.guess(tag, key)?, tag, key)
     }
 
-    /// Brings what `find` needs for these keys into the cache. A lookup is a chain of three misses,
-    /// and in loops that each take one link, those of many keys overlap.
-    pub fn prefetch<'a>(
-        &self,
-        tag: u32,
-        keys: impl Iterator<Item = &'a [u8]>,
-        read: impl Fn(&T) -> usize,
-    ) {
-        let likely = |key| self.index.find(hash(&self.hasher, tag, key), |_| true).copied();
-        let numbers: Vec<u32> = keys.filter_map(likely).collect();
-        let touch = |number: &u32| {
-            self[*number].bytes.first().map_or(0, |byte| usize::from(*byte))
-                ^ read(&self[*number].data)
-        };
-        std::hint::black_box(numbers.iter().map(touch).fold(0, |all, one| all ^ one));
+    /// The first half of [`Interner::find`]: the number that the key has, if it has one, but for
+    /// a rare collision. Guessing many keys first allows [`Interner::prefetch`].
+    #[inline(always)]
+    pub fn guess(&self, tag: u32, key: &[u8]) -> Option<u32> {
+        self.index.find(hash(&self.hasher, tag, key), |_| true).copied()
+    }
+
+    /// The second half.
+    #[inline(always)]
+    pub fn confirm(&self, guess: u32, tag: u32, key: &[u8]) -> Option<u32> {
+        if self[guess].is(tag, key) { Some(guess) } else { self.search(tag, key) }
+    }
+
+    #[cold]
+    fn search(&self, tag: u32, key: &[u8]) -> Option<u32> {
+        self.index.find(hash(&self.hasher, tag, key), |number| self[*number].is(tag, key)).copied()
+    }
+
+    /// Is given the guesses that are still to be confirmed, before each one. It fetches the slot of
+    /// one that is far ahead, and the key of a nearer one whose slot has arrived.
+    #[inline(always)]
+    pub fn prefetch(&self, guesses: &[Option<u32>]) {
+        if let Some(&Some(far)) = guesses.get(8) {
+            prefetch(&self.slots, far as usize);
+            prefetch(&self.slots, far as usize + 1);
+        }
+        if let Some(&Some(near)) = guesses.get(4) {
+            let key = self[near].key();
+            prefetch(key, 0);
+            prefetch(key, key.len());
+        }
     }
 
     /// The key must be new.

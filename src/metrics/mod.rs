@@ -15,9 +15,11 @@ mod label;
 pub mod packed;
 mod pending;
 mod quota;
+mod row;
 mod rules;
 mod saved;
 mod scrape;
+mod staged;
 mod status;
 mod table;
 mod tally;
@@ -36,3 +38,10 @@ pub use status::{Attempt, AttemptOutcome, JobStatus};
 pub use table::{Limits, Table};
 pub use tally::{Locked, count};
 pub use view::{RowView, SeriesView};
+
+/// Has the processor fetch an item into its cache while other work goes on. Counting would
+/// otherwise be mostly waiting for memory, since each series is in a place of its own.
+#[inline(always)]
+fn prefetch<T>(items: &[T], position: usize) {
+    branches::prefetch_read_data::<T, 0>(items.as_ptr().wrapping_add(position));
+}

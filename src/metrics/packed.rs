@@ -14,6 +14,8 @@ use crate::time::Time;
 
 const PLUS_ONE: u32 = 1 << 31;
 
+type PackedStatus = [u8; 16];
+
 /// What is added to one cell of a series.
 #[derive(Clone, Copy)]
 pub struct Addition {
@@ -79,20 +81,32 @@ pub fn unpack_additions(
     Ok(())
 }
 
-pub(super) fn pack_status(id: SeriesId, status: &JobStatus, out: &mut Vec<u8>) {
+#[inline]
+pub(super) fn pack_status(id: SeriesId, status: &JobStatus) -> PackedStatus {
     let attempt = status.last_attempt.map_or(0, |last| last.time.0 << 8 | last.outcome as u64);
-    out.extend_from_slice(&id.to_bits().to_le_bytes());
-    out.extend_from_slice(&status.last_folded.to_le_bytes());
-    out.extend_from_slice(&attempt.to_le_bytes());
+    let first_half = u64::from(status.last_folded) << 32 | u64::from(id.to_bits());
+    (u128::from(attempt) << 64 | u128::from(first_half)).to_le_bytes()
+}
+
+pub(super) fn statuses(packed: &[u8]) -> Result<&[PackedStatus], BadChange> {
+    match packed.as_chunks() {
+        (statuses, []) => Ok(statuses),
+        _ => Err(BadChange::Damaged("a status is cut short")),
+    }
 }
 
 #[inline]
-pub(super) fn take_status(packed: &mut &[u8]) -> Result<(u32, JobStatus), BadChange> {
-    let (id, last_folded) = (u32::from_le_bytes(take(packed)?), u32::from_le_bytes(take(packed)?));
-    let attempt = u64::from_le_bytes(take(packed)?);
+pub(super) fn status_id(status: &PackedStatus) -> u32 {
+    u128::from_le_bytes(*status) as u32
+}
+
+#[inline]
+pub(super) fn unpack_status(status: &PackedStatus) -> JobStatus {
+    let bits = u128::from_le_bytes(*status);
+    let (last_folded, attempt) = ((bits >> 32) as u32, (bits >> 64) as u64);
     let outcome = AttemptOutcome::from_repr(attempt as u8);
     let last_attempt = outcome.map(|outcome| Attempt { time: Time(attempt >> 8), outcome });
-    Ok((id, JobStatus { last_attempt, last_folded }))
+    JobStatus { last_attempt, last_folded }
 }
 
 #[inline]

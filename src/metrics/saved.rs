@@ -10,10 +10,14 @@ use super::column::Series;
 use super::label::EnumLabel;
 use super::packed::{self, Addition};
 use super::quota::Quota;
+use super::staged::StagedStatus;
 use super::tally::SeriesSuffix;
 use super::{Activity, Bounds, Buckets, Family, HoldStart, JobStatus, RowView, SeriesId, Table};
 use crate::key;
 use crate::time::Now;
+
+/// Changes are unpacked so many at a time, which gives their series time to reach the cache.
+const AT_A_TIME: usize = 256;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum TableChange<'a> {
@@ -63,7 +67,7 @@ pub(super) enum StoredFamily {
     Known(Family),
     PassedOver,
     /// An obstacle only if it has a series.
-    Unknown(String),
+    Unknown(Box<str>),
 }
 
 #[inline]
@@ -97,8 +101,8 @@ impl Table {
         for born in staged.born.chunk_by(|a, b| self.slot(*a).row == self.slot(*b).row) {
             write(self.save_series(born));
         }
-        if !staged.additions.is_empty() {
-            let additions = staged.additions.iter().map(|addition| {
+        if !staged.additions.items.is_empty() {
+            let additions = staged.additions.items.iter().map(|addition| {
                 let width = self.columns[addition.id.column()].width();
                 (
                     addition.id,
@@ -108,14 +112,10 @@ impl Table {
             });
             write(TableChange::Additions(&packed::pack_additions(additions, now.wall.seconds())));
         }
-        if !staged.statuses.is_empty() {
-            let mut statuses = Vec::with_capacity(16 * staged.statuses.len());
-            for (row, status) in &staged.statuses {
-                if let Some(any) = self.rows[*row].data.any_series() {
-                    packed::pack_status(any, status, &mut statuses);
-                }
-            }
-            write(TableChange::Statuses(&statuses));
+        if !staged.statuses.items.is_empty() {
+            let pack = |StagedStatus { id, status }: &_| packed::pack_status(*id, status);
+            let statuses = Vec::from_iter(staged.statuses.items.iter().map(pack));
+            write(TableChange::Statuses(statuses.as_flattened()));
         }
         // With no hold, scrapers read true values at once. A later hold must not take them back.
         if self.holds.is_off() && self.next_serial > self.holds.released_below() {
@@ -166,12 +166,7 @@ impl Table {
                 self.add_all(additions, now)?;
                 self.publish_exemplars();
             }
-            TableChange::Statuses(mut statuses) => {
-                while !statuses.is_empty() {
-                    let (id, status) = packed::take_status(&mut statuses)?;
-                    self.stored_id(id)?.into_iter().for_each(|id| self.set_status(id, status));
-                }
-            }
+            TableChange::Statuses(statuses) => self.set_statuses(statuses)?,
             TableChange::Expired(ids) => {
                 for id in ids {
                     self.stored_id(id)?.into_iter().for_each(|id| self.remove(id));
@@ -190,7 +185,7 @@ impl Table {
         match self.stored_families.get(family) {
             Some(StoredFamily::Known(family)) => Ok(Some(SeriesId::new(*family, slot))),
             Some(StoredFamily::PassedOver) => Ok(None),
-            Some(StoredFamily::Unknown(name)) => Err(BadChange::UnknownFamily(name.clone())),
+            Some(StoredFamily::Unknown(name)) => Err(BadChange::UnknownFamily(name.to_string())),
             None => Err(BadChange::Damaged("a series has no family")),
         }
     }
@@ -207,7 +202,7 @@ impl Table {
             self.stored_families.push(match family {
                 Some(family) => StoredFamily::Known(family),
                 None if name.is_empty() => StoredFamily::PassedOver,
-                None => StoredFamily::Unknown((*name).to_owned()),
+                None => StoredFamily::Unknown((*name).into()),
             });
         }
         Ok(())
@@ -258,34 +253,65 @@ impl Table {
         Ok(())
     }
 
-    /// Each addition misses the cache. They are unpacked first, since the misses overlap only in
-    /// a loop whose branches can be predicted.
-    fn add_all(&mut self, additions: &[u8], now: Now) -> Result<(), BadChange> {
-        const AT_A_TIME: usize = 256;
+    fn add_all(&mut self, packed: &[u8], now: Now) -> Result<(), BadChange> {
         let (wall, steady) = (now.wall.seconds(), now.steady.seconds());
-        let mut add = |unpacked: &mut Vec<Addition>| {
-            unpacked.drain(..).try_for_each(|one| self.add(one, wall, steady))
-        };
-        let mut unpacked = Vec::with_capacity(AT_A_TIME.min(additions.len()));
-        packed::unpack_additions(additions, wall, |addition| {
-            unpacked.push(addition);
-            if unpacked.len() == AT_A_TIME { add(&mut unpacked) } else { Ok(()) }
-        })?;
-        add(&mut unpacked)
+        let mut additions = Vec::with_capacity(AT_A_TIME.min(packed.len()));
+        packed::unpack_additions(
+            packed,
+            wall,
+            #[inline(always)]
+            |addition| {
+                if let Some(id) = self.stored_id(addition.id)? {
+                    self.columns[id.column()].prefetch(id.slot());
+                    additions.push(Addition { id: id.to_bits(), ..addition });
+                }
+                match additions.len() {
+                    AT_A_TIME => self.add(&mut additions, wall, steady),
+                    _ => Ok(()),
+                }
+            },
+        )?;
+        self.add(&mut additions, wall, steady)
     }
 
-    #[inline(always)]
-    fn add(&mut self, addition: Addition, wall: u32, steady: u32) -> Result<(), BadChange> {
-        let Addition { id, cell, delta, second } = addition;
-        let Some(id) = self.stored_id(id)? else { return Ok(()) };
-        let column = &mut self.columns[id.column()];
-        ensure(cell < column.width() && is_amount(delta), "an addition is out of range")?;
-        // A vacant slot is not looked for, which would cost a cache miss. It is overwritten when
-        // it is filled, or cleared when the replay ends.
-        if id.slot() < column.series.len() {
-            let last_event = column.activity(id.slot()).last_event.min(wall).max(second);
-            column.set_activity(id.slot(), Activity { touched: steady, last_event });
-            column.cells_mut(id.slot())[cell] += delta;
+    /// Takes additions whose ids are those of this table.
+    #[inline(never)]
+    fn add(
+        &mut self,
+        additions: &mut Vec<Addition>,
+        wall: u32,
+        steady: u32,
+    ) -> Result<(), BadChange> {
+        for &Addition { id, cell, delta, second } in &*additions {
+            let (slot, column) = SeriesId::split_bits(id);
+            let column = &mut self.columns[column];
+            ensure(cell < column.width() && is_amount(delta), "an addition is out of range")?;
+            // A vacant slot is not looked for, which would cost a cache miss. It is overwritten when
+            // it is filled, or cleared when the replay ends.
+            if slot < column.series.len() {
+                let last_event = column.activity(slot).last_event.min(wall).max(second);
+                column.set_activity(slot, Activity { touched: steady, last_event });
+                column.cells_mut(slot)[cell] += delta;
+            }
+        }
+        additions.clear();
+        Ok(())
+    }
+
+    fn set_statuses(&mut self, packed: &[u8]) -> Result<(), BadChange> {
+        let mut rows = Vec::new();
+        for statuses in packed::statuses(packed)?.chunks(AT_A_TIME) {
+            // The rows are found in a loop of their own, where the cache misses overlap.
+            rows.clear();
+            for status in statuses {
+                let id = self.stored_id(packed::status_id(status))?;
+                rows.push(id.and_then(|id| Some(self.columns[id.column()].get(id.slot())?.row)));
+            }
+            for (row, status) in rows.iter().zip(statuses) {
+                if let Some(row) = row {
+                    self.rows[*row].data.status = packed::unpack_status(status);
+                }
+            }
         }
         Ok(())
     }

@@ -8,16 +8,17 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 
 use super::column::{Column, Series};
 use super::exemplars::ExemplarBudget;
 use super::interner::Interner;
 use super::label::EnumLabel;
 use super::quota::{self, Quota, SeriesCost};
+use super::row::Row;
 use super::saved::StoredFamily;
-use super::tally::{SeriesSuffix, Staged};
-use super::{Family, Holds, JobStatus, Label, Scope, SeriesId};
+use super::staged::Staged;
+use super::tally::SeriesSuffix;
+use super::{Family, Holds, Label, Scope, SeriesId};
 use crate::key;
 
 #[derive(Clone, Copy, Debug)]
@@ -52,42 +53,10 @@ pub struct Table {
 }
 
 #[derive(Default)]
-pub(super) struct Row {
-    pub scope: Scope,
-    pub series: HashTable<RowSeries>,
-    /// One of `series`, which can be had without a cache miss. `None` if that one has left.
-    first_series: Option<SeriesId>,
-    pub status: JobStatus,
-    /// Where its staged status is, if it has one. Stale otherwise.
-    pub staged_status: u32,
-}
-
-impl Row {
-    #[inline]
-    pub fn any_series(&self) -> Option<SeriesId> {
-        self.first_series.or_else(|| Some(self.series.iter().next()?.id))
-    }
-}
-
-/// A series, as its row knows it.
-pub(super) struct RowSeries {
-    pub suffix: u32,
-    pub id: SeriesId,
-    /// Where its staged change is, if it has one. Stale otherwise.
-    pub change: u32,
-}
-
-#[derive(Default)]
 pub(super) struct SuffixUse {
     pub family: Family,
     pub enums: [EnumLabel; 2],
     series: u32,
-}
-
-/// Suffixes are numbered by the table, so this hash need only spread them.
-#[inline]
-pub(super) fn suffix_hash(suffix: u32) -> u64 {
-    u64::from(suffix).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
 impl Table {
@@ -155,12 +124,12 @@ impl Table {
     pub(super) fn find(&self, row_key: &[u8], suffix: SeriesSuffix<'_>) -> Option<(u32, u32)> {
         let suffix_number = self.suffixes.find(suffix.tag(), suffix.key)?;
         let row = self.find_row(suffix.family.spec().scope, row_key)?;
-        self.row_series((row, suffix_number)).map(|_| (row, suffix_number))
+        self.series_at((row, suffix_number)).map(|_| (row, suffix_number))
     }
 
     #[inline(always)]
-    pub(super) fn row_series(&self, (row, suffix): (u32, u32)) -> Option<&RowSeries> {
-        self.rows[row].data.series.find(suffix_hash(suffix), |entry| entry.suffix == suffix)
+    pub(super) fn series_at(&self, (row, suffix): (u32, u32)) -> Option<SeriesId> {
+        self.rows[row].data.series.get(suffix)
     }
 
     pub(super) fn distinct_values(&self, label: Label) -> usize {
@@ -200,10 +169,7 @@ impl Table {
         series.row = self.intern_row(suffix.family.spec().scope, row_key);
         series.suffix = self.intern_suffix(suffix);
         self.suffixes[series.suffix].data.series += 1;
-        let entry = RowSeries { suffix: series.suffix, id, change: 0 };
-        self.rows[series.row].data.first_series.get_or_insert(id);
-        let in_row = &mut self.rows[series.row].data.series;
-        in_row.insert_unique(suffix_hash(series.suffix), entry, |entry| suffix_hash(entry.suffix));
+        self.rows[series.row].data.series.insert(series.suffix, id);
         self.columns[id.column()].put(id.slot(), series);
         self.account(id, Quota::take);
         series
@@ -217,11 +183,8 @@ impl Table {
         self.account(id, Quota::give_back);
         let series = self.columns[id.column()].take(id.slot());
         let spec = id.family().spec();
-        self.rows[series.row].data.first_series.take_if(|first| *first == id);
         let in_row = &mut self.rows[series.row].data.series;
-        if let Ok(entry) = in_row.find_entry(suffix_hash(series.suffix), |entry| entry.id == id) {
-            entry.remove();
-        }
+        in_row.remove(series.suffix);
         if in_row.is_empty() {
             let row = self.rows.remove(series.row);
             self.note_values(spec.scope.labels().iter().copied(), row.key(), false);

@@ -5,8 +5,7 @@ use std::ops::DerefMut;
 
 use super::encode;
 use super::label::EnumLabel;
-use super::table::{RowSeries, suffix_hash};
-use super::{Attempt, AttemptOutcome, Family, JobStatus, Label, Scope, SeriesId, Table};
+use super::{Attempt, AttemptOutcome, Family, Label, Scope, Table};
 use crate::event::batch::{Batch, PackedEvent};
 use crate::history::DecisionId;
 use crate::key;
@@ -56,55 +55,7 @@ pub(super) struct RowRef<'a> {
     number: Option<u32>,
 }
 
-/// Changes that the store does not have yet. A series has one, however often it was added to.
-#[derive(Default)]
-pub(super) struct Staged {
-    pub additions: Vec<StagedAddition>,
-    pub deltas: Vec<f64>,
-    pub born: Vec<SeriesId>,
-    pub exemplars: Vec<(SeriesId, Box<[u8]>)>,
-    /// By the number of the job's row.
-    pub statuses: Vec<(u32, JobStatus)>,
-}
-
-pub(super) struct StagedAddition {
-    pub id: SeriesId,
-    /// Where its cells start in `deltas`.
-    pub start: u32,
-    /// When the latest of its events happened, in Unix seconds.
-    pub last_event: u32,
-}
-
-impl Staged {
-    #[inline(always)]
-    fn cells(&mut self, entry: &mut RowSeries, width: usize, last_event: u32) -> &mut [f64] {
-        let start = match self.additions.get_mut(entry.change as usize) {
-            Some(addition) if addition.id == entry.id => {
-                addition.last_event = addition.last_event.max(last_event);
-                addition.start as usize
-            }
-            _ => {
-                let start = self.deltas.len();
-                entry.change = self.additions.len() as u32;
-                self.additions.push(StagedAddition {
-                    id: entry.id,
-                    start: start as u32,
-                    last_event,
-                });
-                // Most are counters, for which a call to fill memory costs more than all else here.
-                match width {
-                    1 => self.deltas.push(0.0),
-                    _ => self.deltas.resize(start + width, 0.0),
-                }
-                start
-            }
-        };
-        &mut self.deltas[start..start + width]
-    }
-}
-
-/// Additions that are queued before they are made. Each misses the cache, and in a tight loop
-/// those misses overlap.
+/// Additions that are queued before they are made, which gives their series time to reach the cache.
 const QUEUED: usize = 256;
 
 /// An addition to a counter whose row and suffix exist, though perhaps not together.
@@ -120,8 +71,7 @@ pub(super) type Place = (u32, u32);
 
 /// The table, under a lock that readers may be waiting for. They cannot see staged changes.
 pub trait Locked: DerefMut<Target = Table> {
-    /// Lets in the readers that wait, if any.
-    fn give_way(&mut self);
+    fn let_readers_in(&mut self);
 }
 
 pub(super) struct Tally<L> {
@@ -155,6 +105,7 @@ impl<L: Locked> Tally<L> {
             return self.add_to_new(row, suffix, amount);
         };
         let (event, second) = (self.event as u32, self.time.seconds());
+        self.table.rows[place.0].data.series.prefetch(place.1);
         self.queue.push(Addition { place, event, second, amount });
         if self.queue.len() == QUEUED {
             self.flush();
@@ -193,9 +144,6 @@ impl<L: Locked> Tally<L> {
     #[inline(never)]
     fn flush(&mut self) {
         let (mut queue, event, time) = (std::mem::take(&mut self.queue), self.event, self.time);
-        // A pass that only reads brings them into the cache sooner than one that also writes.
-        let series = queue.iter().filter_map(|addition| self.table.row_series(addition.place));
-        std::hint::black_box(series.count());
         for addition in &queue {
             match self.table.staged_cells(addition.place, 1, addition.second) {
                 Some(cells) => cells[0] += addition.amount,
@@ -204,7 +152,7 @@ impl<L: Locked> Tally<L> {
         }
         queue.clear();
         (self.queue, self.event, self.time) = (queue, event, time);
-        self.table.give_way();
+        self.table.let_readers_in();
     }
 
     #[cold]
@@ -238,7 +186,7 @@ impl<L: Locked> Tally<L> {
         let Some(place) = self.place_new(row, suffix) else { return };
         let cells = self.table.staged_cells(place, 1, self.time.seconds());
         cells.into_iter().for_each(|cells| cells[0] += amount);
-        if let Some(id) = self.table.row_series(place).map(|series| series.id)
+        if let Some(id) = self.table.series_at(place)
             && suffix.family.spec().is_about_preemption()
             && self.table.exemplar_budget.take(self.now)
         {
@@ -252,7 +200,7 @@ impl<L: Locked> Tally<L> {
     #[cold]
     fn place_new(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>) -> Option<Place> {
         // One event can list enough new names to take seconds.
-        self.table.give_way();
+        self.table.let_readers_in();
         let (place, is_folded) = self.place(row.key, suffix)?;
         self.folded[self.event] |= is_folded;
         let (scope, is_new_row) = (suffix.family.spec().scope, row.number.is_none());
@@ -263,8 +211,9 @@ impl<L: Locked> Tally<L> {
         // A job that gets its row while others are being folded may have been folded until now.
         if let (Scope::Job, Some(number)) = (scope, row.number)
             && (is_folded || is_new_row && self.table.may_have_folded_key(row.key))
+            && let Some(status) = self.table.staged_status(number)
         {
-            self.table.staged_status(number).last_folded = self.now.steady.seconds();
+            status.last_folded = self.now.steady.seconds();
         }
         Some(place)
     }
@@ -272,9 +221,8 @@ impl<L: Locked> Tally<L> {
     /// The status is the row's, and not a series', so that it stays right when series fold.
     #[inline]
     pub fn note_attempt(&mut self, job: &RowRef<'_>, outcome: AttemptOutcome) {
-        if let Some(row) = job.number {
-            let attempt = Attempt { time: self.time, outcome };
-            self.table.staged_status(row).note_attempt(attempt, self.now);
+        if let Some(status) = job.number.and_then(|row| self.table.staged_status(row)) {
+            status.note_attempt(Attempt { time: self.time, outcome }, self.now);
         }
     }
 }
@@ -282,12 +230,11 @@ impl<L: Locked> Tally<L> {
 /// Adds events to the staged changes. Returns how many went to `(other)`, in whole or in part.
 /// `preemption_id` is asked about each event in turn, and gives the id that a preemption will have
 /// in the history.
-pub fn count(
+pub fn count<'a>(
     table: impl Locked,
-    batch: &Batch,
-    events: &[&PackedEvent],
+    events: &[(&'a Batch, &'a PackedEvent)],
     now: Now,
-    mut preemption_id: impl FnMut(&PackedEvent) -> Option<DecisionId>,
+    mut preemption_id: impl FnMut(&'a Batch, &'a PackedEvent) -> Option<DecisionId>,
 ) -> usize {
     let (queue, folded) =
         (Vec::with_capacity(QUEUED.min(4 * events.len())), vec![false; events.len()]);
@@ -301,56 +248,19 @@ pub fn count(
         folded,
         scratch: Vec::new(),
     };
-    // The jobs are looked up in a loop of their own, for the same reason as the queue.
-    let job_keys = events.iter().map(|event| batch.names(event).job_key);
-    tally
-        .table
-        .rows
-        .prefetch(Scope::Job as u32, job_keys, |row| row.series.len() ^ row.staged_status as usize);
-    let job_of = |event: &&PackedEvent| tally.row(Scope::Job, batch.names(event).job_key);
-    let jobs: Vec<RowRef<'_>> = events.iter().map(job_of).collect();
-    for (position, (event, mut job)) in events.iter().zip(jobs).enumerate() {
+    let guess = |(batch, event): &(&Batch, &PackedEvent)| {
+        tally.table.rows.guess(Scope::Job as u32, batch.job_key(event))
+    };
+    let guesses: Vec<Option<u32>> = events.iter().map(guess).collect();
+    for (position, (batch, event)) in events.iter().enumerate() {
+        let (rows, key) = (&tally.table.rows, batch.job_key(event));
+        rows.prefetch(&guesses[position..]);
+        let number = guesses[position].and_then(|row| rows.confirm(row, Scope::Job as u32, key));
         (tally.event, tally.time) = (position, now.date(event.time));
-        tally.exemplar = preemption_id(event).filter(|_| tally.table.exemplar_budget.has_some(now));
-        tally.count(batch, event, &mut job);
+        tally.exemplar =
+            preemption_id(batch, event).filter(|_| tally.table.exemplar_budget.has_some(now));
+        tally.count(batch, event, &mut RowRef { key, number });
     }
     tally.flush();
     tally.folded.iter().filter(|folded| **folded).count()
-}
-
-impl Table {
-    #[inline(always)]
-    fn staged_cells(
-        &mut self,
-        (row, suffix): Place,
-        width: usize,
-        second: u32,
-    ) -> Option<&mut [f64]> {
-        let in_row = &mut self.rows[row].data.series;
-        let entry = in_row.find_mut(suffix_hash(suffix), |entry| entry.suffix == suffix)?;
-        Some(self.staged.cells(entry, width, second))
-    }
-
-    #[inline]
-    fn staged_status(&mut self, number: u32) -> &mut JobStatus {
-        let (row, statuses) = (&mut self.rows[number].data, &mut self.staged.statuses);
-        if statuses.get(row.staged_status as usize).is_none_or(|(staged, _)| *staged != number) {
-            row.staged_status = statuses.len() as u32;
-            statuses.push((number, row.status));
-        }
-        &mut statuses[row.staged_status as usize].1
-    }
-
-    /// Ends a commit. Series that it created and that were not stored go with it.
-    pub fn clear_staged(&mut self) {
-        while let Some(id) = self.staged.born.pop() {
-            if self.series(id).is_none() {
-                self.remove(id);
-            }
-        }
-        self.staged.additions.clear();
-        self.staged.deltas.clear();
-        self.staged.statuses.clear();
-        self.staged.exemplars.clear();
-    }
 }

@@ -37,8 +37,8 @@ impl Table {
     }
 
     pub(super) fn may_have_folded_key(&self, job_key: &[u8]) -> bool {
-        let mut names = key::split(job_key).map(key::text);
-        self.may_have_folded(names.next().unwrap_or_default(), names.next().unwrap_or_default())
+        let [scheduler, tenant] = key::names(job_key);
+        self.may_have_folded(scheduler, tenant)
     }
 
     /// A histogram's upper bounds, without `+Inf`. A counter has none.
@@ -88,9 +88,14 @@ impl<'t> RowView<'t> {
         self.series_ids().filter_map(|id| self.table.series(id))
     }
 
+    /// With those that are not published yet.
+    pub fn series_count(self) -> usize {
+        self.table.rows[self.number].data.series.count()
+    }
+
     /// For a row that is too large to read under one hold of the lock; see [`Table::series`].
-    pub fn series_ids(self) -> impl ExactSizeIterator<Item = SeriesId> {
-        self.table.rows[self.number].data.series.iter().map(|member| member.id)
+    pub fn series_ids(self) -> impl Iterator<Item = SeriesId> {
+        self.table.rows[self.number].data.series.ids()
     }
 }
 

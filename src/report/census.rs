@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::filter::{Filter, NO_NAME, Party, Side, filed_tenant, listed_tenant};
 use super::groups::{Groups, MOST_GROUPS, join, split};
 use super::paging::Score;
-use super::period::timestamp;
 use super::standing::Standing;
 use super::work::{Amounts, LostResources};
 use super::{Context, Loss, Pending, Query, Result, Sort, Status};
@@ -152,8 +151,8 @@ impl Figures {
                 .wait()
                 .and_then(|_| Pending::of(context, names.each_ref().map(|it| &**it))),
             name: names.into(),
-            since: timestamp(since.min(updated)),
-            updated: timestamp(updated),
+            since: since.min(updated).timestamp(),
+            updated: updated.timestamp(),
             lost: sums.lost,
             uncosted_tasks: sums.uncosted_tasks,
             caused: sums.caused,
@@ -182,14 +181,9 @@ impl Who<'_> {
                 let (scheduler, tenant, job) = (scheduler?, tenant?, job?);
                 Ok([&scheduler, listed_tenant(&tenant, &job), &job].map(str::to_owned))
             }
-            Who::Counted(key) => Ok(names_in(key).map(str::to_owned)),
+            Who::Counted(key) => Ok(key::names(key).map(str::to_owned)),
         }
     }
-}
-
-fn names_in(key: &[u8]) -> [&str; 3] {
-    let mut names = key::split(key).map(key::text);
-    std::array::from_fn(|_| names.next().unwrap_or_default())
 }
 
 /// Takes the jobs that have series, then those that wait, and then goes through the history.
@@ -222,7 +216,7 @@ impl<'c> Census<'c> {
         for jobs in self.counted.chunks_mut(LEVELS_AT_A_TIME) {
             let pending = &self.context.state.read().pending;
             for (key, standing) in jobs {
-                pending.of_job(names_in(key)).into_iter().for_each(|it| standing.add_level(it));
+                pending.of_job(key::names(key)).into_iter().for_each(|it| standing.add_level(it));
             }
         }
         let known = HashSet::from_iter(self.counted.iter().map(|(key, _)| key.as_slice()));
@@ -242,7 +236,7 @@ impl<'c> Census<'c> {
 
     /// The jobs that have series or that wait, whatever the window.
     pub fn present(&self) -> impl Iterator<Item = ([&str; 3], &Standing)> {
-        self.counted.iter().map(|(key, standing)| (names_in(key), standing))
+        self.counted.iter().map(|(key, standing)| (key::names(key), standing))
     }
 
     /// Gives all the jobs to `visit`, in parts if they do not fit in memory. Returns the resources
@@ -312,7 +306,7 @@ impl<'c> Census<'c> {
     fn positions(&self) -> Result<HashMap<u128, usize>> {
         let (mut positions, mut known) = (HashMap::default(), HashMap::<&str, NameId>::default());
         for (position, (key, _)) in self.counted.iter().enumerate() {
-            let [scheduler, tenant, job] = names_in(key);
+            let [scheduler, tenant, job] = key::names(key);
             let mut numbers = [NO_NAME; 3];
             for (number, name) in
                 numbers.iter_mut().zip([scheduler, filed_tenant(tenant, job), job])

@@ -2,7 +2,6 @@
 
 use jiff::tz::TimeZone;
 
-use super::period::timestamp;
 use super::{Context, Query, Result};
 use crate::history::{Dimension, NameId, Pack, UNKNOWN};
 
@@ -79,7 +78,7 @@ impl Filter {
             indexes.retain(|index| pack.name(dimension, *index) != excepted);
         }
         if let Some((hour, zone)) = &self.hour {
-            indexes.retain(|index| zone.to_datetime(timestamp(pack.time(*index))).hour() == *hour);
+            indexes.retain(|index| zone.to_datetime(pack.time(*index).timestamp()).hour() == *hour);
         }
         if self.runtime_below.is_some() {
             indexes.retain(|index| self.keeps_runtime(pack.runtime(*index)));

@@ -9,7 +9,6 @@ use super::census::{Figures, Sums, Who};
 use super::filter::{Filter, Party, Side, listed_tenant};
 use super::groups::{Groups, join};
 use super::paging::Page;
-use super::period::timestamp;
 use super::placement::Placement;
 use super::reasons::{Reasons, VetoReason};
 use super::scan;
@@ -249,7 +248,7 @@ fn out_of(total: Loss, page: Page<(Loss, Time)>) -> Counterparts {
     let mut listed = Loss::default();
     let jobs = page.finish().0.into_iter().map(|(names, (loss, last))| {
         listed += loss;
-        Counterpart { name: names.into(), loss, last: timestamp(last) }
+        Counterpart { name: names.into(), loss, last: last.timestamp() }
     });
     Counterparts { jobs: jobs.collect(), not_listed: total.less(listed) }
 }

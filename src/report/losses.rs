@@ -12,7 +12,6 @@ use super::csv::{Csv, hours_column};
 use super::filter::{Filter, NO_NAME};
 use super::groups::{Bounds, Groups, Part, join, split};
 use super::paging::{Page, in_order};
-use super::period::timestamp;
 use super::work::{Amounts, LostResources, in_chosen_resource};
 use super::{Context, Loss, Period, Query, Result};
 use crate::history::{Dimension, Kind, NameId, Pack};
@@ -329,7 +328,9 @@ impl<'q> Keys<'q> {
     fn excludes(&self, bounds: Bounds, key: u128) -> bool {
         self.by.iter().zip(split::<{ Key::MOST }>(key)).any(|(key, value)| match key {
             // Clocks may have gone back over midnight just before the latest of those victims.
-            Key::Day => value > digits(self.zone.to_datetime(timestamp(bounds.latest.plus(A_DAY)))),
+            Key::Day => {
+                value > digits(self.zone.to_datetime(bounds.latest.plus(A_DAY).timestamp()))
+            }
             Key::Hour => false,
             _ => value > bounds.highest_name && self.unpaired != Some((*key, value)),
         })
@@ -341,7 +342,7 @@ impl<'q> Keys<'q> {
         match self.quarter {
             Some((known, local)) if known == quarter => local,
             _ => {
-                let start = timestamp(Time(quarter * 900_000));
+                let start = Time(quarter * 900_000).timestamp();
                 self.quarter.insert((quarter, self.zone.to_datetime(start))).1
             }
         }

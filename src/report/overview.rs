@@ -11,7 +11,6 @@ use super::allocator::{Allocator, Timed};
 use super::census::{Census, Figures};
 use super::flows::flows;
 use super::paging::Page;
-use super::period::timestamp;
 use super::placement::{VetoedOffers, is_scheduling};
 use super::rank::{Leaders, Top};
 use super::reasons::{Reasons, VetoReason};
@@ -166,7 +165,7 @@ pub fn overview(context: &Context<'_>, query: &Query) -> Result<Overview> {
         totals,
         most_lost,
         most_caused,
-        placement_since: survey.since.map(timestamp),
+        placement_since: survey.since.map(Time::timestamp),
         placement_incomplete: survey.is_incomplete,
         not_placed,
         reasons: survey.reasons.ranked().map(common).collect(),

@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::period::timestamp;
 use super::placement::Placement;
 use super::reasons::{Reasons, VetoReason, Weight};
 use super::standing::Standing;
@@ -66,7 +65,7 @@ impl Pending {
             _ => attempts.why(tasks, &reason),
         };
         let sentence = format!("{} {}: {why}", attempts.who(tasks), waited(since, context.now));
-        Some(Pending { tasks, since: timestamp(since), reason, sentence })
+        Some(Pending { tasks, since: since.timestamp(), reason, sentence })
     }
 }
 

@@ -79,8 +79,8 @@ impl Period {
         let gaps = coverage.gaps.iter().rev().filter(concerns).take(LISTED_GAPS);
         missing.extend(gaps.map(|gap| missed(gap, zone)));
         Ok(Period {
-            from: from.map(timestamp),
-            to: timestamp(to),
+            from: from.map(Time::timestamp),
+            to: to.timestamp(),
             tz: zone.iana_name().unwrap_or("UTC").to_owned(),
             partial: !missing.is_empty(),
             missing,
@@ -112,7 +112,7 @@ impl Period {
 
 impl From<Window> for Stretch {
     fn from(window: Window) -> Stretch {
-        Stretch { from: timestamp(window.from), to: timestamp(window.to) }
+        Stretch { from: window.from.timestamp(), to: window.to.timestamp() }
     }
 }
 
@@ -153,10 +153,5 @@ fn missed(gap: &Gap, zone: &TimeZone) -> Missing {
 }
 
 fn spell(time: Time, zone: &TimeZone) -> String {
-    timestamp(time).to_zoned(zone.clone()).strftime("%Y-%m-%d %H:%M %Z").to_string()
-}
-
-pub(super) fn timestamp(time: Time) -> Timestamp {
-    let millis = i64::try_from(time.0).ok();
-    millis.and_then(|millis| Timestamp::from_millisecond(millis).ok()).unwrap_or(Timestamp::MAX)
+    time.timestamp().to_zoned(zone.clone()).strftime("%Y-%m-%d %H:%M %Z").to_string()
 }

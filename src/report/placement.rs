@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::period::timestamp;
 use super::work::add_saturating;
 use crate::event::{Outcome, Phase};
 use crate::metrics::{Attempt, AttemptOutcome, Family, Label, OTHER, SeriesView};
@@ -98,7 +97,7 @@ impl Outcomes {
             _ => &mut self.failed,
         };
         add_saturating(&mut outcome.count, series.value());
-        outcome.last = outcome.last.max(Some(timestamp(series.last_event())));
+        outcome.last = outcome.last.max(Some(series.last_event().timestamp()));
     }
 }
 
@@ -134,7 +133,7 @@ impl Placement {
             }
             Family::VetoedOffers if is_scheduling(series) => {
                 self.vetoed_offers.add(series);
-                self.last_veto = self.last_veto.max(Some(timestamp(series.last_event())));
+                self.last_veto = self.last_veto.max(Some(series.last_event().timestamp()));
             }
             Family::SlotSearches => self.slot_searches.add(series),
             Family::SlotValidations => self.slot_validations.add(series),
@@ -149,7 +148,7 @@ impl Placement {
     /// The time of the last attempt, if it ended in another way than `unless`.
     fn last_attempt(&self, unless: AttemptOutcome) -> Option<Timestamp> {
         let attempt = self.last_attempt.filter(|attempt| attempt.outcome != unless)?;
-        Some(timestamp(Time::from_seconds(attempt.time.seconds())))
+        Some(Time::from_seconds(attempt.time.seconds()).timestamp())
     }
 
     pub fn last_refused(&self) -> Option<Timestamp> {

@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 use super::csv::{Csv, hours_column};
 use super::filter::{Filter, Party, Side, listed_tenant};
 use super::paging::{cursor, read_cursor};
-use super::period::timestamp;
 use super::work::{LISTED_RESOURCES, in_hours, order};
 use super::{Context, JobName, Loss, Period, Query, Result};
 use crate::history::{self, Dimension, Kind, Pack, Window};
@@ -131,7 +130,7 @@ pub fn preemptions_csv(context: &Context<'_>, query: &Query, out: &mut dyn Write
     header.extend(has_more.then(|| "lost_other_hours".into()));
     let mut csv = Csv::new(out, header)?;
     finder.each(None, CSV_BATCH, |place| {
-        let time = timestamp(place.time);
+        let time = place.time.timestamp();
         finder.each_victim(place, |victim| {
             csv.value(format_args!("{:.3}", time.display_with_offset(zone.to_offset(time))))?;
             csv.value(victim.decision)?;
@@ -313,8 +312,8 @@ impl<'c> Finder<'c> {
             (name(&first, Dimension::PreemptorTenant)?, name(&first, Dimension::PreemptorJob)?);
         Ok(Preemption {
             id: first.decision.to_string(),
-            time: timestamp(place.time),
-            received: timestamp(first.received),
+            time: place.time.timestamp(),
+            received: first.received.timestamp(),
             preemptor: [&name(&first, Dimension::Scheduler)?, listed_tenant(&tenant, &job), &job]
                 .into(),
             tier: name(&first, Dimension::PreemptorTier)?,

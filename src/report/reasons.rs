@@ -4,7 +4,6 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::period::timestamp;
 use super::placement::{Placement, is_scheduling};
 use super::rank::Top;
 use super::scan::Row;
@@ -87,7 +86,7 @@ impl Reasons {
             if series.family() != Family::VetoReasons || !waiting_since.is_none_or(is_of_wait) {
                 return;
             }
-            let last = timestamp(series.last_event());
+            let last = series.last_event().timestamp();
             let is_latest = |latest: Timestamp| latest.duration_since(last) <= ONE_ROUND;
             let is_present = placement.last_veto.is_some_and(is_latest) && !placed_since(last);
             let names = [Label::Kind, Label::Reason, Label::Phase].map(|label| series.label(label));
@@ -105,7 +104,7 @@ impl Reasons {
                 reason,
                 count: count as u64,
                 last,
-                age_seconds: timestamp(now).duration_since(last).as_secs().try_into().unwrap_or(0),
+                age_seconds: now.timestamp().duration_since(last).as_secs().try_into().unwrap_or(0),
                 placed_since: placed_since(last),
                 weight,
             });

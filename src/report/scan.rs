@@ -1,8 +1,8 @@
 //! Reading the table without keeping commits waiting.
 
-use crate::key;
 use crate::metrics::{RowView, Scope, SeriesId, SeriesView};
 use crate::state::Reader;
+use crate::{background, key};
 
 /// The series read under one hold of the lock.
 const SERIES_AT_A_TIME: usize = 1024;
@@ -24,7 +24,7 @@ pub(super) struct LargeRow {
 
 impl LargeRow {
     fn of(row: RowView<'_>) -> Option<LargeRow> {
-        (row.series_ids().len() > SERIES_AT_A_TIME).then(|| LargeRow {
+        (row.series_count() > SERIES_AT_A_TIME).then(|| LargeRow {
             scope: row.scope(),
             key: row.key().to_vec(),
             series: row.series_ids().collect(),
@@ -42,11 +42,10 @@ impl<'r> Row<'r> {
 
     /// The first values of its labels, in the order of its scope's.
     pub fn names<const N: usize>(self) -> [&'r str; N] {
-        let mut names = key::split(match self {
+        key::names(match self {
             Row::Small(row) => row.key(),
             Row::Large(_, row) => &row.key,
-        });
-        std::array::from_fn(|_| names.next().map_or("", key::text))
+        })
     }
 
     pub fn each_series(self, mut visit: impl FnMut(SeriesView<'_>)) {
@@ -54,6 +53,7 @@ impl<'r> Row<'r> {
             Row::Small(row) => row.series().for_each(visit),
             Row::Large(state, row) => {
                 for slice in row.series.chunks(SERIES_AT_A_TIME) {
+                    background::give_way();
                     let table = &state.read().table;
                     // One that has expired meanwhile may have left its id to another row's.
                     let found = slice.iter().filter_map(|id| table.series(*id));
@@ -76,13 +76,14 @@ pub(super) fn each_row(state: &Reader, scopes: &[Scope], mut visit: impl FnMut(R
                     visit(Row::Small(row));
                 }
             }
-            read += row.series_ids().len();
+            read += row.series_count();
             if read >= SERIES_AT_A_TIME {
                 resume = Some(next);
                 break;
             }
         }
         drop(locked);
+        background::give_way();
         if let Some(large) = &large {
             visit(Row::Large(state, large));
         }

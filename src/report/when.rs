@@ -4,7 +4,6 @@ use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 
-use super::period::timestamp;
 use crate::config::Interval;
 use crate::history::Window;
 use crate::time::Time;
@@ -54,7 +53,7 @@ impl When {
 }
 
 fn parse_window(text: &str, now: Time, zone: &TimeZone) -> Option<Window> {
-    let today = zone.to_datetime(timestamp(now)).date();
+    let today = zone.to_datetime(now.timestamp()).date();
     let (first, length) = match text.trim().to_ascii_lowercase().as_str() {
         "today" => (today, 1.day()),
         "yesterday" => (today.yesterday().ok()?, 1.day()),

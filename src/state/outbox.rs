@@ -53,6 +53,10 @@ impl Outbox {
         self.last_number
     }
 
+    pub fn next_number(&self) -> u64 {
+        self.last_number + 1
+    }
+
     /// The history is known to have all facts up to this number, and may have more.
     pub fn filed(&self) -> u64 {
         self.filed
@@ -118,7 +122,7 @@ impl Component for Outbox {
     fn save_first(&self, left: &mut Self::Cursor, out: &mut Changes) {
         self.store_id.into_iter().for_each(|id| out.push(OutboxChange::StoreId(id)));
         out.push(OutboxChange::Filed(self.filed));
-        *left = 0..self.last_number + 1;
+        *left = 0..self.next_number();
     }
 
     fn save_next(&self, left: &mut Self::Cursor, out: &mut Changes) -> bool {

@@ -27,7 +27,7 @@ impl Reader {
 pub struct LockedTable<'a>(pub RwLockWriteGuard<'a, State>);
 
 impl Locked for LockedTable<'_> {
-    fn give_way(&mut self) {
+    fn let_readers_in(&mut self) {
         RwLockWriteGuard::bump(&mut self.0);
     }
 }

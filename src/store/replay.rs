@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::frame::Payload;
 use super::segment::{Extent, SegmentReader};
 use super::{OpenError, folder, v1};
+use crate::background;
 use crate::metrics::BadChange;
 use crate::state::State;
 use crate::time::{Now, Time};
@@ -45,6 +46,8 @@ impl JournalFiles {
             let mut reader = SegmentReader::new(path, file)?;
             let version = reader.version();
             while let Some(bytes) = reader.next_payload()? {
+                // A backup replays the journal beside the exporter.
+                background::give_way();
                 let payload = match version {
                     1 => format_1.upgrade(bytes),
                     _ => Payload::parse(bytes).ok_or(BadChange::Damaged("a frame is cut short")),

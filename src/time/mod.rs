@@ -62,7 +62,8 @@ impl Time {
     }
 
     pub fn timestamp(self) -> Timestamp {
-        Timestamp::from_millisecond(self.0 as i64).unwrap_or(Timestamp::MAX)
+        let milliseconds = i64::try_from(self.0).unwrap_or(i64::MAX);
+        Timestamp::from_millisecond(milliseconds).unwrap_or(Timestamp::MAX)
     }
 
     pub fn plus(self, duration: Duration) -> Time {

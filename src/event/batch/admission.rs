@@ -71,6 +71,10 @@ impl Batch {
         Batch { admission, ..self }
     }
 
+    pub fn is_import(&self) -> bool {
+        self.admission.period.is_some()
+    }
+
     pub(super) fn pack_if_admitted(&mut self, event: &Event<'_>) -> Result<PackedEvent, Fault> {
         if let Some(only) = self.admission.scheduler.as_ref().filter(|_| event.scheduler.is_empty())
         {

@@ -249,11 +249,6 @@ impl Batch {
         }
     }
 
-    pub(super) fn clear(&mut self) {
-        let Batch { rules, admission, .. } = std::mem::take(self);
-        *self = Batch::new(rules).admitting(admission);
-    }
-
     /// Makes room for what so much JSON holds. Growing would copy, and for a moment take twice the
     /// memory, so a large body gets room for the most that it could hold. What is not used is
     /// never touched, and costs nothing.
@@ -290,8 +285,13 @@ impl Batch {
     }
 
     #[inline]
+    pub fn job_key(&self, event: &PackedEvent) -> &[u8] {
+        self.text(event.names)
+    }
+
+    #[inline]
     pub fn names(&self, event: &PackedEvent) -> Names<'_> {
-        let job_key = self.text(event.names);
+        let job_key = self.job_key(event);
         let tenant_start = usize::from(event.scheduler_length) + 1;
         let tenant_key = &job_key[..tenant_start + usize::from(event.tenant_length)];
         Names {

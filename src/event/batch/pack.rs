@@ -51,7 +51,7 @@ impl Batch {
         ])
     }
 
-    #[inline]
+    #[inline(always)]
     fn packed(
         &mut self,
         [scheduler, tenant, job]: [&str; 3],
@@ -66,7 +66,7 @@ impl Batch {
         Ok(PackedEvent { id, time, names, scheduler_length, tenant_length, count, payload })
     }
 
-    #[inline]
+    #[inline(always)]
     fn pack_own_fields(&mut self, event: &Event<'_>, r#type: Type, count: f64) -> Checked<Payload> {
         let outcome = || check::outcome(event.outcome, r#type);
         let duration = || check::seconds(Field::DurationSeconds, event.duration_seconds);

@@ -1,14 +1,17 @@
 //! A posted body to a [`Batch`], in one pass and without copying.
 
 mod allowance;
-mod lenient;
+mod json;
+mod layout;
 mod reader;
 mod scalar;
 
-use serde::de::IgnoredAny;
+use std::fmt::Display;
 
-use super::{Batch, MAX_NAME_BYTES, Text};
+use super::Batch;
+use json::Json;
 use reader::Reader;
+use scalar::Scalar;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {
@@ -30,7 +33,7 @@ pub enum DecodeError {
 #[error("line {line} column {column}")]
 pub struct Position {
     line: usize,
-    /// In bytes, as serde counts.
+    /// In bytes.
     column: usize,
 }
 
@@ -45,16 +48,12 @@ impl Position {
 }
 
 impl DecodeError {
-    /// Serde's position counts from `start`, where the value that it was reading begins.
-    fn broken(error: &serde_json::Error, text: &str, start: usize) -> DecodeError {
-        let earlier_lines =
-            text[start..].split_inclusive('\n').take(error.line().saturating_sub(1));
-        let offset = start + earlier_lines.map(str::len).sum::<usize>() + error.column();
-        let offset = offset.saturating_sub(1).min(text.len());
+    fn broken(problem: impl Display, text: &str, offset: usize) -> DecodeError {
+        let offset = offset.min(text.len().saturating_sub(1));
         let [from, to] =
             [offset.saturating_sub(12), offset + 12].map(|at| text.floor_char_boundary(at));
         DecodeError::Broken {
-            problem: json_problem(error),
+            problem: problem.to_string(),
             at: Position::of(text.as_bytes(), offset),
             near: text[from..to].trim().to_owned(),
         }
@@ -62,8 +61,9 @@ impl DecodeError {
 }
 
 /// Reads a `time` in any of its forms.
-pub(super) fn time(json: &serde_json::value::RawValue) -> Option<crate::time::Time> {
-    scalar::Scalar::exact(json).time()
+pub(super) fn time(json: &str) -> Option<crate::time::Time> {
+    let mut json = Json::new(json);
+    json.peek().and_then(|kind| json.value(kind, Scalar::time)).ok()?.ok()
 }
 
 /// Serde's words on an error, without its position.
@@ -80,42 +80,9 @@ pub fn decode(
 ) -> Result<(), DecodeError> {
     let text = str::from_utf8(body)
         .map_err(|error| DecodeError::NotUtf8(Position::of(body, error.valid_up_to())))?;
-    if skip_blanks(text).is_empty() {
+    if Json::new(text).next_document().is_none() {
         return Err(DecodeError::Empty);
     }
     batch.expect_json(body.len());
-    match read_values(text, Reader::new(batch, has_room, false)) {
-        // The quick way also fails on a very long integer, `1e999` or a lone surrogate. Those are
-        // rare, so such a body is read again in the slower, exact way.
-        Err(DecodeError::Broken { .. }) => {
-            batch.clear();
-            read_values(text, Reader::new(batch, has_room, true))
-        }
-        done => done,
-    }
-}
-
-fn read_values<'de>(text: &'de str, mut reader: Reader<'_, 'de>) -> Result<(), DecodeError> {
-    let mut rest = skip_blanks(text);
-    while !rest.is_empty() {
-        let mut json = serde_json::Deserializer::from_str(rest);
-        reader.read(&mut json).map_err(|error| {
-            let broken = || DecodeError::broken(&error, text, text.len() - rest.len());
-            reader.refusal.take().unwrap_or_else(broken)
-        })?;
-        rest = skip_blanks(&rest[json.into_iter::<IgnoredAny>().byte_offset()..]);
-    }
-    Ok(())
-}
-
-/// Files that were joined with `cat` have a byte-order mark before each part.
-#[inline]
-fn skip_blanks(text: &str) -> &str {
-    crate::encoding::without_bom(text.trim_ascii_start()).trim_ascii_start()
-}
-
-/// Copies a string that had escapes out of serde's buffer. A long one is cut just past the limit
-/// for names, so it is still refused but takes no memory.
-fn unescaped(text: &str) -> Text<'static> {
-    text[..text.ceil_char_boundary(MAX_NAME_BYTES + 1)].to_owned().into()
+    Reader::new(text, batch, has_room).read_all().map_err(|error| *error)
 }

@@ -1,37 +1,36 @@
-//! One JSON object to one [`Event`].
+//! JSON objects to [`Event`]s.
 //!
-//! A value of the wrong kind is noted as a fault of its event, never raised as a serde error,
-//! which would end the body.
+//! A value of the wrong kind is a fault of its event. Only broken JSON ends the body.
+
+use std::mem::take;
 
 use enumset::EnumSet;
-use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess};
-use serde_json::de::StrRead;
+use jiter::Peek;
 
 use super::DecodeError;
-use super::allowance::{Allowance, Excess};
-use super::lenient::{Key, Lenient, Shape};
+use super::allowance::Allowance;
+use super::json::{Json, Step, kind_in_words};
+use super::layout::{Layout, Object, Place};
 use super::scalar::Scalar;
 use crate::event::fault::Fault;
-use crate::event::{Batch, Event, Field, Resources, Schema, Veto, Victim, check};
+use crate::event::{Batch, Event, Field, Resources, Veto, Victim, check};
 
 /// Victims, vetoes and resources in one event. It bounds what decoding one event can allocate.
 const MAX_ENTRIES: usize = 200_000;
 
-pub(super) struct Reader<'b, 'de> {
+pub(super) struct Reader<'b, 'a> {
+    json: Json<'a>,
+    layout: Layout<'a>,
     batch: &'b mut Batch,
     has_room: &'b mut dyn FnMut(usize) -> bool,
     allowance: Allowance,
-    /// Why reading was stopped, if that was not for broken JSON. A serde error cannot carry it.
-    pub refusal: Option<DecodeError>,
-    /// Whether scalars are read with [`Scalar::exact`].
-    is_exact: bool,
-    draft: Draft<'de>,
+    draft: Draft<'a>,
 }
 
 /// What is known of the event being read. Its lists are reused from one event to the next.
 #[derive(Default)]
-struct Draft<'de> {
-    event: Event<'de>,
+struct Draft<'a> {
+    event: Event<'a>,
     /// At most one for each key of the event; which of them matter depends on its type.
     faults: Vec<Fault>,
     entries: usize,
@@ -58,7 +57,7 @@ impl Draft<'_> {
     #[inline]
     fn reset(&mut self) {
         let (mut victims, mut vetoes) =
-            (std::mem::take(&mut self.event.victims), std::mem::take(&mut self.event.vetoes));
+            (take(&mut self.event.victims), take(&mut self.event.vetoes));
         victims.clear();
         vetoes.clear();
         self.event = Event { victims, vetoes, ..Event::default() };
@@ -67,68 +66,65 @@ impl Draft<'_> {
     }
 }
 
-impl<'b, 'de> Reader<'b, 'de> {
+impl<'b, 'a> Reader<'b, 'a> {
     pub fn new(
+        text: &'a str,
         batch: &'b mut Batch,
         has_room: &'b mut dyn FnMut(usize) -> bool,
-        is_exact: bool,
     ) -> Self {
-        let (allowance, draft) = Default::default();
-        Reader { batch, has_room, is_exact, allowance, refusal: None, draft }
+        let (json, layout) = (Json::new(text), Layout::for_body(text.len()));
+        Reader {
+            json,
+            layout,
+            batch,
+            has_room,
+            allowance: Allowance::default(),
+            draft: Draft::default(),
+        }
     }
 
-    /// Reads one value at the top of the body: an event, or an array of them.
-    #[inline]
-    pub fn read(
-        &mut self,
-        json: &mut serde_json::Deserializer<StrRead<'de>>,
-    ) -> serde_json::Result<()> {
-        Lenient(Events { reader: self, in_array: false }).deserialize(json).map(drop)
+    /// Each value at the top of the body is an event, or an array of them.
+    pub fn read_all(&mut self) -> Step<()> {
+        while let Some(kind) = self.json.next_document() {
+            match kind {
+                Peek::Array => self.each_item(|reader, kind, _| reader.event(kind))?,
+                _ => self.event(kind)?,
+            }
+        }
+        Ok(())
     }
 
-    #[cold]
-    fn refuse<E: de::Error>(&mut self, why: DecodeError) -> E {
-        self.refusal = Some(why);
-        E::custom("refused")
-    }
-
-    #[inline]
-    fn spend<E: de::Error>(
-        &mut self,
-        take: impl FnOnce(&mut Allowance) -> Result<(), Excess>,
-    ) -> Result<(), E> {
-        take(&mut self.allowance).map_err(|excess| self.refuse(DecodeError::TooMuch(excess)))
-    }
-
+    /// `read` is given each item's kind and position.
     #[inline(always)]
-    fn value<A: MapAccess<'de>>(&self, map: &mut A) -> Result<Scalar<'de>, A::Error> {
-        if self.is_exact { map.next_value().map(Scalar::exact) } else { map.next_value() }
+    fn each_item(&mut self, mut read: impl FnMut(&mut Self, Peek, usize) -> Step<()>) -> Step<()> {
+        let mut position = 0;
+        while let Some(kind) = self.json.item(position == 0)? {
+            read(self, kind, position)?;
+            position += 1;
+        }
+        Ok(())
     }
 
-    /// Reads an object whose keys may be `known`, and returns those that had a value.
+    /// Has `read` read each of an object's fields that is not `null`, and returns those.
     #[inline(always)]
-    fn object<A: MapAccess<'de>>(
+    fn each_field(
         &mut self,
-        mut map: A,
-        known: impl Fn(Field) -> bool,
-        mut read: impl FnMut(&mut Self, Field, &mut A) -> Result<bool, A::Error>,
-    ) -> Result<EnumSet<Field>, A::Error> {
-        let mut given = EnumSet::new();
-        while let Some(key) = map.next_key_seed(Key)? {
-            match key.parse() {
-                // Log shippers put a `time` of their own before the event's, so the last stands.
-                Ok(Field::Time) if known(Field::Time) => {
-                    self.draft.faults.retain(|fault| fault.top_field() != Some(Field::Time));
-                    read(self, Field::Time, &mut map)?;
-                }
-                Ok(field) if known(field) => {
-                    if read(self, field, &mut map)? && !given.insert(field) {
+        object: impl Fn(&Self) -> Object,
+        mut read: impl FnMut(&mut Self, Field, Peek) -> Step<()>,
+    ) -> Step<EnumSet<Field>> {
+        let (mut last, mut given) = (None, EnumSet::new());
+        while let Some(field) = self.next_field(object(self), last)? {
+            last = Some(field);
+            // Log shippers put a `time` of their own before the event's, so the last stands.
+            if field == Field::Time && given.remove(field) {
+                self.draft.faults.retain(|fault| fault.top_field() != last);
+            }
+            match self.json.peek()? {
+                Peek::Null => self.skip(Peek::Null)?,
+                kind => {
+                    read(self, field, kind)?;
+                    if !given.insert(field) {
                         self.draft.fault(Fault::repeated(field));
-                    }
-                }
-                _ => {
-                    if map.next_value::<Option<IgnoredAny>>()?.is_some() {
-                        self.batch.note_ignored(self.draft.item.map(|(list, _)| list), &key);
                     }
                 }
             }
@@ -136,42 +132,84 @@ impl<'b, 'de> Reader<'b, 'de> {
         Ok(given)
     }
 
-    /// Reads the next value with `set`, which gives `None` if it does not suit the field.
     #[inline(always)]
-    fn scalar<A: MapAccess<'de>>(
-        &mut self,
-        field: Field,
-        map: &mut A,
-        set: impl FnOnce(&mut Event<'de>, &mut Scalar<'de>) -> Option<()>,
-    ) -> Result<bool, A::Error> {
-        let mut value = self.value(map)?;
-        if let Scalar::Null = value {
-            return Ok(false);
+    fn next_field(&mut self, object: Object, last: Option<Field>) -> Step<Option<Field>> {
+        match self.layout.recognize(Place::new(object, last), &mut self.json) {
+            Some(field) => Ok(Some(field)),
+            None if self.json.skip_if(b"}") => Ok(None),
+            None => self.parse_next_field(object, last),
         }
-        if set(&mut self.draft.event, &mut value).is_none() {
-            if !self.is_exact && matches!(value, Scalar::Float(_)) {
-                return Err(de::Error::custom("this may be a long integer; read it exactly"));
-            }
-            self.draft.fault(Fault::new(field, value));
-        }
-        Ok(true)
     }
 
-    fn event<A: MapAccess<'de>>(&mut self, map: A) -> Result<(), A::Error> {
-        let given = self.object(
-            map,
-            |_| true,
-            |reader, field, map| match field {
-                Field::Victims | Field::Vetoes => map.next_value_seed(Lenient(List(reader, field))),
-                Field::Resources => {
-                    let mut amounts = Vec::new();
-                    let given = map.next_value_seed(Lenient(Amounts(reader, &mut amounts)))?;
-                    if given {
-                        reader.draft.event.resources = Some(amounts);
-                    }
-                    Ok(given)
+    /// Steps over the keys that this sort of object does not have, and notes them for the reply.
+    #[inline(never)]
+    fn parse_next_field(&mut self, object: Object, last: Option<Field>) -> Step<Option<Field>> {
+        let (start, mut is_first) = (self.json, last.is_none());
+        let place = Place::new(object, last);
+        while let Some(key) = self.json.key(take(&mut is_first))? {
+            if let Some(field) = key.parse().ok().filter(|field| object.may_have(*field)) {
+                self.layout.remember(place, field, self.json.since(start));
+                return Ok(Some(field));
+            }
+            let kind = self.json.peek()?;
+            if kind != Peek::Null {
+                self.batch.note_ignored(self.draft.item.map(|(list, _)| list), &key);
+            }
+            self.skip(kind)?;
+        }
+        Ok(None)
+    }
+
+    #[inline(never)]
+    fn skip(&mut self, kind: Peek) -> Step<()> {
+        self.json.value(kind, drop)
+    }
+
+    /// Steps over a value that should have been an object or a list.
+    #[cold]
+    fn wrong_kind(&mut self, field: Option<Field>, kind: Peek) -> Step<Fault> {
+        self.skip(kind).map(|()| Fault::new(field, kind_in_words(kind)))
+    }
+
+    /// Reads the next value into the event, victim or veto that `set` fills in.
+    #[inline(always)]
+    fn scalar(
+        &mut self,
+        field: Field,
+        kind: Peek,
+        set: impl FnOnce(&mut Event<'a>, Scalar<'a>) -> Result<(), Scalar<'a>>,
+    ) -> Step<()> {
+        let draft = &mut self.draft;
+        self.json.value(
+            kind,
+            #[inline(always)]
+            |value| {
+                if let Err(unsuitable) = set(&mut draft.event, value) {
+                    draft.fault(Fault::new(field, unsuitable));
                 }
-                _ => reader.scalar(field, map, |event, value| set_event(event, field, value)),
+            },
+        )
+    }
+
+    fn event(&mut self, kind: Peek) -> Step<()> {
+        if kind != Peek::Object {
+            return self.wrong_kind(None, kind).map(|fault| self.batch.reject(&fault, None));
+        }
+        let object = |reader: &Self| Object::Event(reader.draft.event.r#type);
+        let given = self.each_field(
+            object,
+            #[inline(always)]
+            |reader, field, kind| match field {
+                Field::Victims | Field::Vetoes => reader.list(field, kind),
+                Field::Resources => reader
+                    .resources(kind)
+                    .map(|amounts| reader.draft.event.resources = Some(amounts)),
+                _ => reader.scalar(
+                    field,
+                    kind,
+                    #[inline(always)]
+                    |event, value| set_event(event, field, value),
+                ),
             },
         )?;
         let r#type = self.draft.event.r#type;
@@ -190,20 +228,40 @@ impl<'b, 'de> Reader<'b, 'de> {
         }
         self.draft.reset();
         let has_room = (self.has_room)(self.batch.bytes());
-        if has_room { Ok(()) } else { Err(self.refuse(DecodeError::NoRoom)) }
+        if has_room { Ok(()) } else { Err(DecodeError::NoRoom.into()) }
     }
 
-    fn victim<A: MapAccess<'de>>(&mut self, map: A) -> Result<(), A::Error> {
-        self.spend(Allowance::take_entry)?;
+    /// The value of `victims` or `vetoes`.
+    fn list(&mut self, field: Field, kind: Peek) -> Step<()> {
+        if kind != Peek::Array {
+            return self.wrong_kind(Some(field), kind).map(|fault| self.draft.fault(fault));
+        }
+        self.each_item(|reader, kind, position| {
+            reader.draft.item = Some((field, position));
+            if kind != Peek::Object {
+                return reader.wrong_kind(None, kind).map(|fault| reader.draft.fault(fault));
+            }
+            reader.allowance.take_entry().map_err(DecodeError::TooMuch)?;
+            if field == Field::Victims { reader.victim() } else { reader.veto() }
+        })?;
+        self.draft.item = None;
+        Ok(())
+    }
+
+    fn victim(&mut self) -> Step<()> {
         let mut victim = Victim::default();
-        self.object(
-            map,
-            |field| Schema::VICTIM.fields().contains(field),
-            |reader, field, map| match field {
+        self.each_field(
+            |_| Object::Victim,
+            |reader, field, kind| match field {
                 Field::Resources => {
-                    map.next_value_seed(Lenient(Amounts(reader, &mut victim.resources)))
+                    reader.resources(kind).map(|amounts| victim.resources = amounts)
                 }
-                _ => reader.scalar(field, map, |_, value| set_victim(&mut victim, field, value)),
+                _ => reader.scalar(
+                    field,
+                    kind,
+                    #[inline(always)]
+                    |_, value| set_victim(&mut victim, field, value),
+                ),
             },
         )?;
         if self.draft.admit_entry() {
@@ -212,14 +270,18 @@ impl<'b, 'de> Reader<'b, 'de> {
         Ok(())
     }
 
-    fn veto<A: MapAccess<'de>>(&mut self, map: A) -> Result<(), A::Error> {
-        self.spend(Allowance::take_entry)?;
+    fn veto(&mut self) -> Step<()> {
         let mut veto = Veto::default();
-        self.object(
-            map,
-            |field| Schema::VETO.fields().contains(field),
-            |reader, field, map| {
-                reader.scalar(field, map, |_, value| set_veto(&mut veto, field, value))
+        self.each_field(
+            |_| Object::Veto,
+            #[inline(always)]
+            |reader, field, kind| {
+                reader.scalar(
+                    field,
+                    kind,
+                    #[inline(always)]
+                    |_, value| set_veto(&mut veto, field, value),
+                )
             },
         )?;
         if self.draft.admit_entry() {
@@ -227,10 +289,32 @@ impl<'b, 'de> Reader<'b, 'de> {
         }
         Ok(())
     }
+
+    fn resources(&mut self, kind: Peek) -> Step<Resources<'a>> {
+        let mut amounts = Vec::new();
+        if kind != Peek::Object {
+            let fault = self.wrong_kind(Some(Field::Resources), kind)?;
+            self.draft.fault(fault);
+            return Ok(amounts);
+        }
+        let mut is_first = true;
+        while let Some(name) = self.json.key(take(&mut is_first))? {
+            self.allowance.take_resource(&name).map_err(DecodeError::TooMuch)?;
+            let kind = self.json.peek()?;
+            match self.json.value(kind, Scalar::number)? {
+                Ok(amount) if self.draft.admit_entry() => amounts.push((name, amount)),
+                Err(value) if kind != Peek::Null => {
+                    self.draft.fault(check::bad_amount(&name, value))
+                }
+                _ => {}
+            }
+        }
+        Ok(amounts)
+    }
 }
 
 #[inline(always)]
-fn set_event<'de>(event: &mut Event<'de>, field: Field, value: &mut Scalar<'de>) -> Option<()> {
+fn set_event<'a>(event: &mut Event<'a>, field: Field, value: Scalar<'a>) -> Result<(), Scalar<'a>> {
     match field {
         Field::Type => event.r#type = Some(value.keyword()?),
         Field::Scheduler => event.scheduler = value.name()?,
@@ -257,11 +341,15 @@ fn set_event<'de>(event: &mut Event<'de>, field: Field, value: &mut Scalar<'de>)
         // Only in a victim or a veto.
         Field::Task | Field::Node | Field::LostSeconds | Field::Kind | Field::Dynamic => {}
     }
-    Some(())
+    Ok(())
 }
 
 #[inline(always)]
-fn set_victim<'de>(victim: &mut Victim<'de>, field: Field, value: &mut Scalar<'de>) -> Option<()> {
+fn set_victim<'a>(
+    victim: &mut Victim<'a>,
+    field: Field,
+    value: Scalar<'a>,
+) -> Result<(), Scalar<'a>> {
     match field {
         Field::Tenant => victim.tenant = value.name()?,
         Field::Job => victim.job = value.name()?,
@@ -272,107 +360,16 @@ fn set_victim<'de>(victim: &mut Victim<'de>, field: Field, value: &mut Scalar<'d
         Field::LostSeconds => victim.lost_seconds = Some(value.number()?),
         _ => {}
     }
-    Some(())
+    Ok(())
 }
 
 #[inline(always)]
-fn set_veto<'de>(veto: &mut Veto<'de>, field: Field, value: &mut Scalar<'de>) -> Option<()> {
+fn set_veto<'a>(veto: &mut Veto<'a>, field: Field, value: Scalar<'a>) -> Result<(), Scalar<'a>> {
     match field {
         Field::Kind => veto.kind = value.name()?,
         Field::Reason => veto.reason = value.name()?,
         Field::Dynamic => veto.dynamic = Some(value.boolean()?),
         _ => {}
     }
-    Some(())
-}
-
-/// A value at the top of the body, or in an array there.
-struct Events<'a, 'b, 'de> {
-    reader: &'a mut Reader<'b, 'de>,
-    in_array: bool,
-}
-
-impl<'de> Shape<'de> for Events<'_, '_, 'de> {
-    fn object<A: MapAccess<'de>>(self, map: A) -> Result<(), A::Error> {
-        self.reader.event(map)
-    }
-
-    fn list<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
-        if self.in_array {
-            return self.unexpected_list(list);
-        }
-        let reader = self.reader;
-        while list.next_element_seed(Lenient(Events { reader, in_array: true }))?.is_some() {}
-        Ok(())
-    }
-
-    fn null(self) {
-        self.unexpected("null");
-    }
-
-    fn unexpected(self, found: &str) {
-        self.reader.batch.reject(&Fault::new(None, found), None);
-    }
-}
-
-/// The value of `victims` or `vetoes`.
-struct List<'a, 'b, 'de>(&'a mut Reader<'b, 'de>, Field);
-
-impl<'de> Shape<'de> for List<'_, '_, 'de> {
-    fn list<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
-        let List(reader, field) = self;
-        for position in 0.. {
-            reader.draft.item = Some((field, position));
-            if list.next_element_seed(Lenient(Item(reader, field)))?.is_none() {
-                break;
-            }
-        }
-        reader.draft.item = None;
-        Ok(())
-    }
-
-    fn unexpected(self, found: &str) {
-        self.0.draft.fault(Fault::new(self.1, found));
-    }
-}
-
-/// A victim or a veto.
-struct Item<'a, 'b, 'de>(&'a mut Reader<'b, 'de>, Field);
-
-impl<'de> Shape<'de> for Item<'_, '_, 'de> {
-    fn object<A: MapAccess<'de>>(self, map: A) -> Result<(), A::Error> {
-        if self.1 == Field::Victims { self.0.victim(map) } else { self.0.veto(map) }
-    }
-
-    fn null(self) {
-        self.unexpected("null");
-    }
-
-    fn unexpected(self, found: &str) {
-        self.0.draft.fault(Fault::new(None, found));
-    }
-}
-
-/// The value of `resources`.
-struct Amounts<'a, 'b, 'de>(&'a mut Reader<'b, 'de>, &'a mut Resources<'de>);
-
-impl<'de> Shape<'de> for Amounts<'_, '_, 'de> {
-    fn object<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(name) = map.next_key_seed(Key)? {
-            self.0.spend(|allowance| allowance.take_resource(&name))?;
-            let (value, draft) = (self.0.value(&mut map)?, &mut self.0.draft);
-            match value.number() {
-                Some(amount) if draft.admit_entry() => self.1.push((name, amount)),
-                None if !matches!(value, Scalar::Null) => {
-                    draft.fault(check::bad_amount(&name, value))
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    fn unexpected(self, found: &str) {
-        self.0.draft.fault(Fault::new(Field::Resources, found));
-    }
+    Ok(())
 }

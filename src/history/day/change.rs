@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use rusqlite::{Connection, params};
 
 use super::{Day, FinishedKey, pack_id, read_finished};
+use crate::background;
 use crate::history::database::{Meta, blob, checksum, seal};
 use crate::history::pack::PackBuilder;
 use crate::history::sums::Ledger;
@@ -103,6 +104,7 @@ impl DayChange {
         let mut added = Vec::from_iter(self.finished.drain());
         added.sort_unstable_by_key(|(key, _)| *key);
         for (key @ (quarter, scheduler, tenant, resource), more) in added {
+            background::give_way();
             let stored = read.query(key)?.next()?.map(read_finished).transpose()?;
             let work = stored.map_or(0.0, |(_, work)| work) + more;
             write.execute((quarter, scheduler, tenant, resource, work, checksum(&(key, work))))?;
@@ -122,6 +124,7 @@ impl DayChange {
         let (day, mut added) = (self.day.number, std::mem::take(&mut self.sums).tenants);
         added.sort_unstable_by_key(|(key, _)| *key);
         for (key @ [scheduler, tenant], mut sums) in added {
+            background::give_way();
             match read.query([day, scheduler, tenant])?.next()? {
                 Some(row) => sums.add(&self.day.unseal_sums(key, blob(row, 0))?),
                 None => self.day.tenants += 1,

@@ -63,15 +63,15 @@ impl Access {
         if self.tls.is_some() { "https" } else { "http" }
     }
 
-    fn check_certificate(&self, request: &Parts) -> Result<(), Refusal> {
-        if self.needs_certificate && !peer(request).is_some_and(|peer| peer.has_certificate) {
+    fn check_certificate(&self, peer: Option<&Peer>) -> Result<(), Refusal> {
+        if self.needs_certificate && !peer.is_some_and(|peer| peer.has_certificate) {
             return Err(Reason::Forbidden.because("this needs a TLS client certificate"));
         }
         Ok(())
     }
 
     fn check_read(&self, request: &Parts) -> Result<MayRead, Refusal> {
-        self.check_certificate(request)?;
+        self.check_certificate(peer(request))?;
         if let Some(secret) = &self.read_token {
             let is_right = token::offered(&request.headers).is_some_and(|it| secret.matches(&it));
             return is_right.then_some(MayRead).ok_or_else(|| bad_token("read"));
@@ -89,14 +89,14 @@ impl Access {
         Ok(MayRead)
     }
 
-    fn check_post(&self, request: &Parts) -> Result<MayPost, Refusal> {
+    fn check_post(&self, request: &Parts, peer: Option<&Peer>) -> Result<MayPost, Refusal> {
         if browser::is_post_for_foreign_page(&request.headers) {
             return Err(Reason::Forbidden
                 .because("a post that a browser makes for another site's page is refused"));
         }
-        self.check_certificate(request)?;
+        self.check_certificate(peer)?;
         if self.ingest_tokens.is_empty() {
-            if self.allows_anonymous_posts || sender(request).is_some_and(is_loopback) {
+            if self.allows_anonymous_posts || sender(request, peer).is_some_and(is_loopback) {
                 return Ok(MayPost { scheduler: None });
             }
             return Err(Reason::Forbidden.because(format_args!(
@@ -109,7 +109,7 @@ impl Access {
             .and_then(|offered| self.ingest_tokens.iter().find(|it| it.secret.matches(&offered)))
             .ok_or_else(|| bad_token("ingest"))?;
         token
-            .check(request.uri.path(), sender(request))
+            .check(request.uri.path(), sender(request, peer))
             .map_err(|why| Reason::Forbidden.because(why))?;
         Ok(MayPost { scheduler: token.scope.as_ref().and_then(|scope| scope.scheduler.clone()) })
     }
@@ -131,12 +131,12 @@ fn is_loopback(address: IpAddr) -> bool {
 
 /// The sender's address is not known if a proxy relayed the request. The proxy's own must not stand
 /// in for it, or the whole network would look like one trusted host.
-fn sender(request: &Parts) -> Option<IpAddr> {
+fn sender(request: &Parts, peer: Option<&Peer>) -> Option<IpAddr> {
     let is_relayed = request
         .headers
         .keys()
         .any(|name| matches!(name.as_str(), "forwarded" | "x-forwarded-for" | "x-real-ip"));
-    peer(request).filter(|_| !is_relayed).map(|peer| peer.address)
+    peer.filter(|_| !is_relayed).map(|peer| peer.address)
 }
 
 /// Proof that the caller may post to this route.
@@ -146,6 +146,10 @@ pub(super) struct MayPost {
 }
 
 impl MayPost {
+    pub fn check(app: &App, request: &Parts, peer: Option<&Peer>) -> Result<MayPost, Refusal> {
+        app.access.read().check_post(request, peer)
+    }
+
     /// The scheduler of a scheduler's own document, given the name in its path, which may be empty.
     pub fn scheduler_for(self, named: String) -> Result<String, Refusal> {
         match self.scheduler {
@@ -160,7 +164,7 @@ impl FromRequestParts<App> for MayPost {
     type Rejection = Refusal;
 
     async fn from_request_parts(request: &mut Parts, app: &App) -> Result<MayPost, Refusal> {
-        app.access.read().check_post(request)
+        MayPost::check(app, request, peer(request))
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use super::{HistoryError, HistoryHandle, Job, open_history};
+use crate::background;
 use crate::event::Batch;
 use crate::health::Health;
 use crate::history::{self, Facts, Filed, Writer};
@@ -145,6 +146,7 @@ impl Archiver {
         let (now, oldest) = (self.handle.0.clock.now(), self.handle.oldest());
         let (mut facts, mut positions) = (Facts::new(now.wall), Vec::new());
         for (position, event) in (0..).zip(batch.events()) {
+            background::give_way();
             positions.extend(facts.push(batch, event, now.date(event.time)).map(|_| position));
         }
         let mut filed = self.writer()?.import(&facts.into_bytes(), oldest)?;

@@ -92,8 +92,7 @@ pub struct JobLevel<'a> {
 
 impl<'a> JobLevel<'a> {
     pub fn names(&self) -> [&'a str; 3] {
-        let mut names = key::split(self.key).map(key::text);
-        std::array::from_fn(|_| names.next().unwrap_or_default())
+        key::names(self.key)
     }
 
     fn of(level: &'a Level) -> JobLevel<'a> {

@@ -50,21 +50,20 @@ impl PendingLevels {
 
     /// Stages the levels among these events, which came from `source`. Returns how many of them
     /// found no room under their own names.
-    pub fn stage(
+    pub fn stage<'a>(
         &mut self,
         source: &str,
-        batch: &Batch,
-        events: &[&PackedEvent],
+        events: &[(&'a Batch, &PackedEvent)],
         now: Now,
     ) -> usize {
         if !self.senders.is_empty() {
-            let scheduler = |event: &&PackedEvent| batch.names(event).scheduler;
+            let scheduler = |&(batch, event): &(&'a Batch, _)| batch.names(event).scheduler;
             for run in events.chunk_by(|a, b| key::same(scheduler(a), scheduler(b))) {
                 self.stage_heard(&key::join([source.as_bytes(), scheduler(&run[0])]), now);
             }
         }
         let mut overflowed = 0;
-        for event in events {
+        for (batch, event) in events {
             let Payload::Pending { tasks, since, reason, origin } = event.payload else { continue };
             let (time, last) =
                 (now.date(event.time), self.staged.get(&origin).or(self.levels.get(&origin)));

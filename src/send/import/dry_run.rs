@@ -6,6 +6,7 @@ use indicatif::HumanCount;
 
 use crate::event::batch::{Fingerprint, PackedEvent, Payload, Span};
 use crate::event::{self, Admission, Batch};
+use crate::history::Facts;
 use crate::http::Reply;
 use crate::key;
 use crate::report::words::Unit;
@@ -35,9 +36,7 @@ impl DryRun {
         }
         let mut reply = Reply::default();
         for event in batch.events() {
-            let is_kept =
-                matches!(event.payload, Payload::Preemption { .. } | Payload::TaskFinished { .. });
-            match event.time.filter(|_| is_kept) {
+            match event.time.filter(|_| Facts::has_place_for(event)) {
                 None => reply.skipped += 1,
                 Some(time) if !self.seen.insert((event.id, time.0)) => reply.duplicates += 1,
                 Some(time) => {

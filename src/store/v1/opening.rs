@@ -76,7 +76,7 @@ impl OldReports {
         let mut opening = Opening::new(now, oldest);
         for (row, _) in table.rows_from(0) {
             for series in row.series() {
-                let (names, resource) = (names(row.key()), series.label(Label::Resource));
+                let (names, resource) = (key::names(row.key()), series.label(Label::Resource));
                 let (account, measure) = match series.family() {
                     Family::PreemptedTasks => (Account::Lost(names), Measure::Tasks),
                     Family::PreemptedResourceSeconds => {
@@ -101,14 +101,9 @@ impl OldReports {
         for Pair { key, resource, value, created } in self.pairs.values() {
             let measure =
                 if resource.is_empty() { Measure::Tasks } else { Measure::Work(resource) };
-            opening.total(Account::Pair(names(key)), measure, *value, *created);
+            opening.total(Account::Pair(key::names(key)), measure, *value, *created);
         }
         self.latest.values().for_each(|encoded| opening.preemption(encoded));
         opening.into_facts()
     }
-}
-
-fn names<const N: usize>(row_key: &[u8]) -> [&str; N] {
-    let mut names = key::split(row_key).map(key::text);
-    std::array::from_fn(|_| names.next().unwrap_or_default())
 }
