@@ -16,6 +16,7 @@ pub mod ingest;
 mod key;
 mod logging;
 pub mod metrics;
+mod record;
 pub mod report;
 mod send;
 pub mod source;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Error, Result, Window};
+use crate::record::append;
 use crate::time::Time;
 
 /// Its name in the storage folder. Never open it with `std::fs` while a connection is open in the
@@ -106,11 +107,6 @@ impl Meta {
 /// Empty if the column holds anything else, and then it fails its checksum.
 pub(super) fn blob<'r>(row: &'r Row<'_>, column: usize) -> &'r [u8] {
     row.get_ref(column).ok().and_then(|value| value.as_blob().ok()).unwrap_or_default()
-}
-
-pub(super) fn append(bytes: &mut Vec<u8>, value: &impl Serialize) {
-    // Only a sequence of unknown length could fail, and no record has one.
-    *bytes = postcard::to_extend(value, std::mem::take(bytes)).unwrap_or_default();
 }
 
 fn hash(value: &impl Serialize) -> u64 {

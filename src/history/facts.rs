@@ -7,11 +7,11 @@
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::database::append;
 use super::{Error, Gap, Result, UNKNOWN, Window};
 use crate::event::batch::{Batch, PackedEvent, Payload, Span};
 use crate::event::cause;
 use crate::key::text;
+use crate::record::append;
 use crate::time::Time;
 
 const VERSION: u8 = 1;

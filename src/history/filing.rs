@@ -16,8 +16,9 @@ use super::{DecisionId, Gap, NameId, Result, Window, removal};
 use crate::background;
 use crate::time::Time;
 
-/// Past this, filing no longer gives way to posts, or it would fall ever further behind them.
-const SMALL_BACKLOG_BYTES: usize = 256 << 10;
+/// Filing gives way to posts, but the less often the larger its backlog, or it would fall ever
+/// further behind them. For each so many bytes, a turn has one more fact.
+const BACKLOG_BYTES_A_FACT: usize = 4 << 10;
 
 /// What became of the events among some facts.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -48,8 +49,9 @@ pub(super) struct Filing<'t> {
     /// By scheduler, from its first imported event to its last.
     imported: BTreeMap<String, Window>,
     filed: Filed,
-    /// The size of the facts so far.
-    bytes: usize,
+    /// The size of the journal's facts so far.
+    backlog_bytes: usize,
+    filed_this_turn: usize,
 }
 
 impl<'t> Filing<'t> {
@@ -69,15 +71,19 @@ impl<'t> Filing<'t> {
             days: BTreeMap::new(),
             imported: BTreeMap::new(),
             filed: Filed::default(),
-            bytes: 0,
+            backlog_bytes: 0,
+            filed_this_turn: 0,
         })
     }
 
     pub fn file(&mut self, facts: &[u8], origin: Origin) -> Result<()> {
-        self.bytes += facts.len();
-        let can_wait = matches!(origin, Origin::Import) || self.bytes <= SMALL_BACKLOG_BYTES;
+        if let Origin::Commit(_) = origin {
+            self.backlog_bytes += facts.len();
+        }
         facts::decode(facts, |position, fact| {
-            if can_wait {
+            self.filed_this_turn += 1;
+            if self.filed_this_turn > self.backlog_bytes / BACKLOG_BYTES_A_FACT {
+                self.filed_this_turn = 0;
                 background::give_way();
             }
             self.file_one(fact, position, origin)

@@ -84,7 +84,7 @@ async fn receive(
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(announced).map_err(|_| crate::ingest::Shortage::Busy)?;
     let mut deadline = Instant::now() + timeout;
-    while !body.is_end_stream() {
+    loop {
         let frame = timeout_at(deadline, body.frame()).await;
         let Some(frame) = frame.map_err(|_| {
             Reason::TooSlow.because("the body came too slowly; nothing was counted")
@@ -98,6 +98,9 @@ async fn receive(
         let data = frame.into_data().unwrap_or_default();
         reservation.grow_to(COPIES * within_limit(bytes.len() + data.len(), "")?)?;
         bytes.extend_from_slice(&data);
+        if body.is_end_stream() {
+            break;
+        }
         if announced == 0 {
             stop_doubling(&mut bytes);
         }

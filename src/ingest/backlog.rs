@@ -12,7 +12,7 @@ use crate::time::Now;
 /// With this much unfiled, events for the history are refused. It is some 300,000 victims.
 const FULL_BYTES: usize = 32 << 20;
 /// With this much, the archiver is not left to wait for its next tick.
-const HURRY_BYTES: usize = 4 << 20;
+const HURRY_BYTES: usize = 2 << 20;
 
 impl Committer {
     pub(super) fn is_backlog_full(&self) -> bool {

@@ -79,6 +79,8 @@ pub struct Activity {
 pub(super) struct Column {
     /// A histogram's bounds; none for a counter.
     pub bounds: Vec<f64>,
+    /// The cells of each series.
+    width: usize,
     pub series: Vec<Series>,
     /// By slot, as OpenMetrics writes them; empty or absent where there is none. They are not stored.
     pub exemplars: Vec<Box<[u8]>>,
@@ -89,14 +91,18 @@ pub(super) struct Column {
     vacant: Vec<u32>,
 }
 
+fn width_for(bounds: &[f64]) -> usize {
+    if bounds.is_empty() { 1 } else { bounds.len() + 2 }
+}
+
 impl Column {
     pub fn new(bounds: &[f64]) -> Column {
-        Column { bounds: bounds.to_vec(), ..Column::default() }
+        Column { bounds: bounds.to_vec(), width: width_for(bounds), ..Column::default() }
     }
 
     #[inline]
     pub fn width(&self) -> usize {
-        if self.bounds.is_empty() { 1 } else { self.bounds.len() + 2 }
+        self.width
     }
 
     /// The lines that one series takes in a scrape.
@@ -188,6 +194,7 @@ impl Column {
     pub fn set_bounds(&mut self, bounds: &[f64]) {
         let (old_width, old_values) = (self.width(), std::mem::take(&mut self.values));
         let old_bounds = std::mem::replace(&mut self.bounds, bounds.to_vec());
+        self.width = width_for(bounds);
         let uppers = old_bounds.iter().chain([&f64::INFINITY]);
         let sum = self.width() - 1;
         let targets: Vec<usize> = uppers.map(|upper| self.bucket_of(*upper)).chain([sum]).collect();

@@ -17,7 +17,9 @@ pub(super) struct Interner<T> {
     hasher: RandomState,
 }
 
+/// Aligned, so that a row lies in two cache lines and never in three.
 #[derive(Default)]
+#[repr(align(32))]
 pub(super) struct Interned<T> {
     /// Tells apart equal keys that mean different things.
     tag: u32,

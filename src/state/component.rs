@@ -1,6 +1,7 @@
 //! What every kind of stored state does, and the code that does it for all of them.
 
 use crate::metrics::{BadChange, Buckets, Limits};
+use crate::record;
 use crate::state::Change;
 use crate::time::Now;
 
@@ -55,8 +56,7 @@ pub struct Changes(pub Vec<u8>);
 
 impl Changes {
     pub fn push<'a>(&mut self, change: impl Into<Change<'a>>) {
-        self.0 = postcard::to_extend(&change.into(), std::mem::take(&mut self.0))
-            .expect("every change can be written to a Vec");
+        record::append(&mut self.0, &change.into());
     }
 
     pub fn append(&mut self, others: &Changes) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Batch, LISTED, PackedEvent};
+use super::{Batch, LISTED};
 use crate::event::fault::{Excerpt, Fault};
 use crate::event::{Event, Field, Type};
 use crate::time::Time;
@@ -75,13 +75,13 @@ impl Batch {
         self.admission.period.is_some()
     }
 
-    pub(super) fn pack_if_admitted(&mut self, event: &Event<'_>) -> Result<PackedEvent, Fault> {
+    pub(super) fn pack_if_admitted(&mut self, event: &Event<'_>) -> Result<(), Fault> {
         if let Some(only) = self.admission.scheduler.as_ref().filter(|_| event.scheduler.is_empty())
         {
             return self
                 .pack_if_admitted(&Event { scheduler: only.clone().into(), ..event.clone() });
         }
-        let packed = self.pack(event)?;
-        self.admission.check(event).map(|()| packed)
+        self.pack(event)?;
+        self.admission.check(event)
     }
 }

@@ -207,18 +207,17 @@ impl Batch {
     fn push_with(
         &mut self,
         r#type: Option<Type>,
-        pack: impl FnOnce(&mut Batch) -> Result<PackedEvent, Fault>,
+        pack: impl FnOnce(&mut Batch) -> Result<(), Fault>,
     ) {
+        let events = self.events.len();
         let before = (self.text.len(), self.victims.len(), self.vetoes.len(), self.amounts.len());
-        match pack(self) {
-            Ok(event) => self.events.push(event),
-            Err(fault) => {
-                self.text.truncate(before.0);
-                self.victims.truncate(before.1);
-                self.vetoes.truncate(before.2);
-                self.amounts.truncate(before.3);
-                self.reject(&fault, r#type);
-            }
+        if let Err(fault) = pack(self) {
+            self.events.truncate(events);
+            self.text.truncate(before.0);
+            self.victims.truncate(before.1);
+            self.vetoes.truncate(before.2);
+            self.amounts.truncate(before.3);
+            self.reject(&fault, r#type);
         }
     }
 

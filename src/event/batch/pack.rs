@@ -16,7 +16,7 @@ use crate::time::Time;
 
 impl Batch {
     #[inline(always)]
-    pub(super) fn pack(&mut self, event: &Event<'_>) -> Checked<PackedEvent> {
+    pub(super) fn pack(&mut self, event: &Event<'_>) -> Checked<()> {
         let r#type = check::complete(event)?;
         let fields = r#type.schema().fields();
         let [tenant, job] = match fields.contains(Field::Job) {
@@ -26,10 +26,10 @@ impl Batch {
         let count = check::count(event.count.filter(|_| fields.contains(Field::Count)))?;
         let id = self.fingerprint(&event.scheduler, r#type, check::name(Field::Id, &event.id)?);
         let payload = self.pack_own_fields(event, r#type, count)?;
-        self.packed([&event.scheduler, &tenant, &job], id, event.time, count, payload)
+        self.push_packed([&event.scheduler, &tenant, &job], id, event.time, count, payload)
     }
 
-    pub(super) fn pack_totals(&mut self, delta: &TotalsDelta<'_>) -> Checked<PackedEvent> {
+    pub(super) fn pack_totals(&mut self, delta: &TotalsDelta<'_>) -> Checked<()> {
         let [tenant, job] =
             self.rewritten(&delta.tenant, check::required_name(Field::Job, &delta.job)?)?;
         let unsaved_share = (delta.mean_runtime.filter(|runtime| *runtime > 0.0))
@@ -40,7 +40,7 @@ impl Batch {
             lost: self.pack_resources(&lost.collect(), 1.0)?,
             ended: self.pack_resources(&delta.ended, 1.0)?,
         };
-        self.packed([&delta.scheduler, &tenant, &job], None, delta.time, 1.0, payload)
+        self.push_packed([&delta.scheduler, &tenant, &job], None, delta.time, 1.0, payload)
     }
 
     #[inline(always)]
@@ -52,18 +52,27 @@ impl Batch {
     }
 
     #[inline(always)]
-    fn packed(
+    fn push_packed(
         &mut self,
         [scheduler, tenant, job]: [&str; 3],
         id: Option<Fingerprint>,
         time: Option<Time>,
         count: f64,
         payload: Payload,
-    ) -> Checked<PackedEvent> {
+    ) -> Checked<()> {
         let scheduler_length = check::name(Field::Scheduler, scheduler)?.len() as u16;
         let (names, tenant_length) = (self.key([scheduler, tenant, job]), tenant.len() as u16);
         let time = known(time);
-        Ok(PackedEvent { id, time, names, scheduler_length, tenant_length, count, payload })
+        self.events.push(PackedEvent {
+            id,
+            time,
+            names,
+            scheduler_length,
+            tenant_length,
+            count,
+            payload,
+        });
+        Ok(())
     }
 
     #[inline(always)]
