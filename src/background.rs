@@ -1,15 +1,18 @@
-//! Keeps reports, scrapes, imports and backups from holding up posts.
+//! Keeps scrapes, reports, backups and the history's filing from holding up posts.
 //!
 //! The kernel lets a thread run for milliseconds before it switches, however low its priority, and
 //! a post that needs the same core waits all that time. So long work calls [`give_way`] as it goes.
 
 use std::cell::Cell;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 /// How long such work runs between yields.
-const TURN: Duration = Duration::from_micros(100);
+const TURN: RangeInclusive<Duration> = Duration::from_micros(100)..=Duration::from_millis(10);
+/// A turn is at least the last wait divided by this, so the work gets a fifth of even a busy core.
+const WAIT_FOR_A_TURN: u32 = 4;
 /// Senders that were just answered are likely to post again. With no posts, nothing yields, since
 /// a yield also gives the core to other programs.
 const POSTS_EXPECTED_FOR: Duration = Duration::from_millis(50);
@@ -36,12 +39,14 @@ fn yield_for(duration: Duration) {
 
 /// It takes some 30 ns if it does not yield. Do not call it while holding the state's lock.
 pub fn give_way() {
-    let now = Some(Instant::now());
-    if now < TURN_ENDS.get() {
+    let called = Instant::now();
+    if Some(called) < TURN_ENDS.get() {
         return;
     }
-    if now < *YIELD_UNTIL.lock() {
+    if Some(called) < *YIELD_UNTIL.lock() {
         std::thread::yield_now();
     }
-    TURN_ENDS.set(Some(Instant::now() + TURN));
+    let resumed = Instant::now();
+    let turn = ((resumed - called) / WAIT_FOR_A_TURN).clamp(*TURN.start(), *TURN.end());
+    TURN_ENDS.set(Some(resumed + turn));
 }

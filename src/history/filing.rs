@@ -16,9 +16,9 @@ use super::{DecisionId, Gap, NameId, Result, Window, removal};
 use crate::background;
 use crate::time::Time;
 
-/// Filing gives way to posts, but the less often the larger its backlog, or it would fall ever
-/// further behind them. For each so many bytes, a turn has one more fact.
-const BACKLOG_BYTES_A_FACT: usize = 4 << 10;
+/// Filing gives way to posts after each fact at first. For each so many bytes in the transaction it
+/// files one more fact before it does so, or a large backlog would only grow.
+const BYTES_FOR_ONE_MORE_FACT: usize = 4 << 10;
 
 /// What became of the events among some facts.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -50,8 +50,8 @@ pub(super) struct Filing<'t> {
     imported: BTreeMap<String, Window>,
     filed: Filed,
     /// The size of the journal's facts so far.
-    backlog_bytes: usize,
-    filed_this_turn: usize,
+    journal_bytes: usize,
+    facts_without_pause: usize,
 }
 
 impl<'t> Filing<'t> {
@@ -71,19 +71,19 @@ impl<'t> Filing<'t> {
             days: BTreeMap::new(),
             imported: BTreeMap::new(),
             filed: Filed::default(),
-            backlog_bytes: 0,
-            filed_this_turn: 0,
+            journal_bytes: 0,
+            facts_without_pause: 0,
         })
     }
 
     pub fn file(&mut self, facts: &[u8], origin: Origin) -> Result<()> {
         if let Origin::Commit(_) = origin {
-            self.backlog_bytes += facts.len();
+            self.journal_bytes += facts.len();
         }
         facts::decode(facts, |position, fact| {
-            self.filed_this_turn += 1;
-            if self.filed_this_turn > self.backlog_bytes / BACKLOG_BYTES_A_FACT {
-                self.filed_this_turn = 0;
+            self.facts_without_pause += 1;
+            if self.facts_without_pause > self.journal_bytes / BYTES_FOR_ONE_MORE_FACT {
+                self.facts_without_pause = 0;
                 background::give_way();
             }
             self.file_one(fact, position, origin)

@@ -72,7 +72,8 @@ impl Snapshot {
         self.meta.applied
     }
 
-    /// Lets posts go first, and fails once the reader is no longer wanted.
+    /// Lets posts go first, and fails once the reader is no longer wanted. Every read calls it, so
+    /// none may be made while holding the state's lock.
     pub fn carry_on(&self) -> Result<()> {
         background::give_way();
         if self.cancel.0.load(Ordering::Relaxed) { Err(Error::Abandoned) } else { Ok(()) }

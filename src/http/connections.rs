@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::order::Order;
+use super::signal::Signal;
 
 pub(super) const MAX_CONNECTIONS: usize = 4096;
 /// File descriptors that connections leave to the store, the history and the sources.
@@ -35,9 +35,9 @@ pub(super) struct Activity {
     holds: AtomicUsize,
     reply_bytes: AtomicUsize,
     /// To close at once.
-    close: Order,
+    close: Signal,
     /// To close once the request in hand is answered.
-    pub stop: Order,
+    pub stop: Signal,
 }
 
 /// Marks a connection as busy with a request, or with so many bytes of a reply.
@@ -81,8 +81,8 @@ impl Connections {
             traffic: AtomicUsize::new(0),
             holds: AtomicUsize::new(0),
             reply_bytes: AtomicUsize::new(0),
-            close: Order::default(),
-            stop: Order::default(),
+            close: Signal::default(),
+            stop: Signal::default(),
         });
         let id = self.next_id.fetch_add(1, Relaxed);
         self.open.lock().insert(id, activity.clone());

@@ -5,7 +5,6 @@ mod body;
 mod connections;
 mod events;
 mod hangup;
-mod order;
 mod otlp;
 mod refusal;
 mod replies;
@@ -13,6 +12,7 @@ mod reports;
 mod schedulers;
 mod scrape;
 mod server;
+mod signal;
 mod tls;
 
 use std::sync::Arc;
@@ -41,10 +41,10 @@ use crate::report;
 const ROUTES: &str =
     "POST /api/v1/events, GET /metrics, GET / or a route of GET /api/v1/openapi.json";
 
-/// A handler says who may call it by taking [`access::MayPost`] or [`access::MayRead`]. The server
-/// itself routes posts of events, since the router would be a tenth of what a single one costs.
+/// A handler says who may call it with [`access::MayPost`] or [`access::MayRead`].
 fn router(app: App) -> Router {
     Router::new()
+        // The server itself routes posts to this path, since the router is slow for a single event.
         .route(
             events::PATH,
             any(async |method, uri| ([(header::ALLOW, "POST")], wrong_method(method, uri).await)),

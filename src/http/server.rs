@@ -63,7 +63,9 @@ pub async fn serve(listener: TcpListener, app: App, stopping: CancellationToken)
     while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((stream, address)) => {
-                let admitted = connections.admit().await;
+                let Some(admitted) = stopping.run_until_cancelled(connections.admit()).await else {
+                    break;
+                };
                 let connection = Connection {
                     app: app.clone(),
                     router: router.clone(),

@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 use super::journal::Journal;
 use super::maintenance::Schedule;
 use super::preemption_log::PreemptionLog;
-use super::staging::{Staged, Staging};
+use super::staging::{Findings, Staging};
 use super::{NotCounted, Readers, Receipt, Submission};
 use crate::metrics::TableChange;
 use crate::state::{Changes, DedupScope, OutboxChange, SourceChange, SourceTimes, State};
@@ -40,10 +40,10 @@ impl Committer {
         let stage =
             |one: &'a Submission| self.check_backlog(&one.batch).and_then(|()| staging.add(one));
         let results: Vec<_> = group.iter().map(stage).collect();
-        let Staged { mut facts, preemptions, overflowed } = staging.finish();
+        let Findings { mut facts, number, preemptions, overflowed } = staging.finish();
         let is_from_source = group.iter().any(|one| one.scope == DedupScope::SourceIds);
         let gaps = if is_from_source { self.add_gaps(&mut facts, now) } else { Vec::new() };
-        let (facts, number) = (facts.into_bytes(), self.state.read().outbox.next_number());
+        let facts = facts.into_bytes();
         let counted = || {
             let with_results = group.iter().zip(&results);
             with_results.filter_map(|(one, result)| Some((one, result.as_ref().ok()?)))

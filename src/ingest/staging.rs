@@ -19,12 +19,14 @@ pub(super) struct Staging<'s, 'a> {
     now: Now,
     /// Small posts are counted together, since counting is quicker in bulk.
     uncounted: Events<'a>,
-    staged: Staged<'a>,
+    findings: Findings<'a>,
 }
 
 /// What a commit has besides the changes that are staged in the state.
-pub(super) struct Staged<'a> {
+pub(super) struct Findings<'a> {
     pub facts: Facts,
+    /// The number that the facts are to be stored under.
+    pub number: u64,
     pub preemptions: Events<'a>,
     /// The events that went to `(other)`, in whole or in part.
     pub overflowed: usize,
@@ -32,8 +34,14 @@ pub(super) struct Staged<'a> {
 
 impl<'s, 'a> Staging<'s, 'a> {
     pub fn new(state: &'s RwLock<State>, now: Now) -> Self {
-        let staged = Staged { facts: Facts::new(now.wall), preemptions: Vec::new(), overflowed: 0 };
-        Staging { state, now, uncounted: Vec::with_capacity(2 * EVENTS_AT_A_TIME), staged }
+        let number = state.read().outbox.next_number();
+        let findings = Findings {
+            facts: Facts::new(now.wall),
+            number,
+            preemptions: Vec::new(),
+            overflowed: 0,
+        };
+        Staging { state, now, uncounted: Vec::with_capacity(2 * EVENTS_AT_A_TIME), findings }
     }
 
     pub fn add(&mut self, submission: &'a Submission) -> Result<Receipt, NotCounted> {
@@ -58,7 +66,8 @@ impl<'s, 'a> Staging<'s, 'a> {
             let new = &self.uncounted[before..];
             receipt.accepted += new.len() as u64;
             receipt.duplicates += (events.len() - new.len()) as u64;
-            self.staged.overflowed += state.pending.stage(submission.source.name(), new, self.now);
+            self.findings.overflowed +=
+                state.pending.stage(submission.source.name(), new, self.now);
             drop(state);
             if self.uncounted.len() >= EVENTS_AT_A_TIME {
                 self.count();
@@ -67,21 +76,20 @@ impl<'s, 'a> Staging<'s, 'a> {
         Ok(receipt)
     }
 
-    pub fn finish(mut self) -> Staged<'a> {
+    pub fn finish(mut self) -> Findings<'a> {
         self.count();
-        self.staged
+        self.findings
     }
 
     fn count(&mut self) {
         let (state, now) = (self.state.write(), self.now);
-        let (Staged { facts, preemptions, overflowed }, number) =
-            (&mut self.staged, state.outbox.next_number());
+        let Findings { facts, number, preemptions, overflowed } = &mut self.findings;
         let add_fact = |batch: &'a Batch, event: &'a PackedEvent| {
             let time = now.date(event.time);
             let position = facts.push(batch, event, time)?;
             event.is_preemption().then(|| {
                 preemptions.push((batch, event));
-                DecisionId::new(time, number, position)
+                DecisionId::new(time, *number, position)
             })
         };
         *overflowed += metrics::count(LockedTable(state), &self.uncounted, now, add_fact);

@@ -12,7 +12,7 @@ const FAMILY_BITS: u32 = 6;
 const _: () = assert!(Family::ALL.len() <= 1 << FAMILY_BITS);
 
 impl SeriesId {
-    pub(super) const FIRST: SeriesId = SeriesId(0);
+    pub(super) const PLACEHOLDER: SeriesId = SeriesId(0);
 
     pub(super) fn new(family: Family, slot: usize) -> SeriesId {
         SeriesId((slot as u32) << FAMILY_BITS | family as u32)

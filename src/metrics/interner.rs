@@ -61,14 +61,13 @@ impl<T: Default> Interner<T> {
         self.confirm(self.guess(tag, key)?, tag, key)
     }
 
-    /// The first half of [`Interner::find`]: the number that the key has, if it has one, but for
-    /// a rare collision. Guessing many keys first allows [`Interner::prefetch`].
+    /// Finds the number that a key probably has, by its hash alone. `None` is certain. To look up
+    /// many keys, guess them all, and then prefetch and confirm them in turn.
     #[inline(always)]
     pub fn guess(&self, tag: u32, key: &[u8]) -> Option<u32> {
         self.index.find(hash(&self.hasher, tag, key), |_| true).copied()
     }
 
-    /// The second half.
     #[inline(always)]
     pub fn confirm(&self, guess: u32, tag: u32, key: &[u8]) -> Option<u32> {
         if self[guess].is(tag, key) { Some(guess) } else { self.search(tag, key) }
@@ -79,15 +78,17 @@ impl<T: Default> Interner<T> {
         self.index.find(hash(&self.hasher, tag, key), |number| self[*number].is(tag, key)).copied()
     }
 
-    /// Is given the guesses that are still to be confirmed, before each one. It fetches the slot of
-    /// one that is far ahead, and the key of a nearer one whose slot has arrived.
+    /// Call it before each confirmation, with the guesses that are left. A key is reached through
+    /// its slot, so slots are fetched further ahead than keys. Each may lie in two cache lines.
     #[inline(always)]
     pub fn prefetch(&self, guesses: &[Option<u32>]) {
-        if let Some(&Some(far)) = guesses.get(8) {
+        const SLOTS_AHEAD: usize = 8;
+        const KEYS_AHEAD: usize = 4;
+        if let Some(&Some(far)) = guesses.get(SLOTS_AHEAD) {
             prefetch(&self.slots, far as usize);
             prefetch(&self.slots, far as usize + 1);
         }
-        if let Some(&Some(near)) = guesses.get(4) {
+        if let Some(&Some(near)) = guesses.get(KEYS_AHEAD) {
             let key = self[near].key();
             prefetch(key, 0);
             prefetch(key, key.len());

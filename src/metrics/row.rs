@@ -7,7 +7,7 @@ pub(super) struct Row {
     pub scope: Scope,
     pub series: SeriesIndex,
     pub status: JobStatus,
-    /// The number of its last staged status.
+    /// Finds its status among the staged ones, if it has one there.
     pub staged_status: u32,
 }
 
@@ -16,11 +16,11 @@ pub(super) struct Row {
 pub(super) struct RowSeries {
     suffix: u32,
     pub id: SeriesId,
-    /// The number of its last staged addition.
+    /// Finds its addition among the staged ones, if it has one there.
     pub staged: u32,
 }
 
-const VACANT: RowSeries = RowSeries { suffix: u32::MAX, id: SeriesId::FIRST, staged: 0 };
+const VACANT: RowSeries = RowSeries { suffix: u32::MAX, id: SeriesId::PLACEHOLDER, staged: 0 };
 
 /// A row's series by their suffixes' numbers, in a hash table with linear probing.
 ///

@@ -113,7 +113,7 @@ impl Table {
             write(TableChange::Additions(&packed::pack_additions(additions, now.wall.seconds())));
         }
         if !staged.statuses.items.is_empty() {
-            let pack = |StagedStatus { id, status }: &_| packed::pack_status(*id, status);
+            let pack = |StagedStatus { id, status, .. }: &_| packed::pack_status(*id, status);
             let statuses = Vec::from_iter(staged.statuses.items.iter().map(pack));
             write(TableChange::Statuses(statuses.as_flattened()));
         }
@@ -305,7 +305,7 @@ impl Table {
             rows.clear();
             for status in statuses {
                 let id = self.stored_id(packed::status_id(status))?;
-                rows.push(id.and_then(|id| Some(self.columns[id.column()].get(id.slot())?.row)));
+                rows.push(id.and_then(|id| self.row_of(id)));
             }
             for (row, status) in rows.iter().zip(statuses) {
                 if let Some(row) = row {
@@ -319,9 +319,12 @@ impl Table {
     /// Sets the status of the job that this series belongs to.
     #[inline]
     pub fn set_status(&mut self, id: SeriesId, status: JobStatus) {
-        if let Some(series) = self.columns[id.column()].get(id.slot()) {
-            self.rows[series.row].data.status = status;
-        }
+        self.row_of(id).into_iter().for_each(|row| self.rows[row].data.status = status);
+    }
+
+    #[inline]
+    fn row_of(&self, id: SeriesId) -> Option<u32> {
+        Some(self.columns[id.column()].get(id.slot())?.row)
     }
 
     /// Makes the replayed table ready for use, with the buckets that are configured now.

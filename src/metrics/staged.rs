@@ -1,6 +1,7 @@
 //! The changes of the commit in hand, which the store does not have yet.
 
 use super::row::RowSeries;
+use super::tally::Place;
 use super::{JobStatus, SeriesId, Table};
 
 /// A series has one addition here however often it was added to, and a job one status.
@@ -22,13 +23,14 @@ pub(super) struct StagedAddition {
 }
 
 pub(super) struct StagedStatus {
+    row: u32,
     /// Any series of the job, by which the journal names it.
     pub id: SeriesId,
     pub status: JobStatus,
 }
 
-/// A list whose numbering goes on when it is cleared. So a number from an earlier commit is nearly
-/// always out of range, which is quicker to see than that it finds another's item.
+/// A list whose numbering goes on after it is cleared. A number that is left over from an earlier
+/// commit is then out of range, so it is known to be stale without reading any item.
 pub(super) struct Numbered<T> {
     pub items: Vec<T>,
     first_number: u32,
@@ -87,7 +89,7 @@ impl Table {
     #[inline(always)]
     pub(super) fn staged_cells(
         &mut self,
-        (row, suffix): (u32, u32),
+        (row, suffix): Place,
         width: usize,
         second: u32,
     ) -> Option<&mut [f64]> {
@@ -96,11 +98,11 @@ impl Table {
 
     /// The status that the job of this row is to have.
     #[inline(always)]
-    pub(super) fn staged_status(&mut self, row: u32) -> Option<&mut JobStatus> {
-        let row = &mut self.rows[row].data;
+    pub(super) fn staged_status(&mut self, number: u32) -> Option<&mut JobStatus> {
+        let row = &mut self.rows[number].data;
         let id = row.series.any()?;
-        let new = || StagedStatus { id, status: row.status };
-        let staged = self.staged.statuses.entry(&mut row.staged_status, |it| it.id == id, new);
+        let new = || StagedStatus { row: number, id, status: row.status };
+        let staged = self.staged.statuses.entry(&mut row.staged_status, |it| it.row == number, new);
         Some(&mut staged.status)
     }
 

@@ -7,6 +7,7 @@
 mod error;
 mod folder;
 mod frame;
+mod reader;
 mod replay;
 mod segment;
 mod v1;

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::frame::Payload;
-use super::segment::{Extent, SegmentReader};
+use super::reader::SegmentReader;
+use super::segment::Extent;
 use super::{OpenError, folder, v1};
 use crate::background;
 use crate::metrics::BadChange;

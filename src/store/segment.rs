@@ -1,33 +1,36 @@
 //! One file of the journal: a header, then frames, each synced before the next is written.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{self, Read, Seek};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::OpenError;
 use super::folder::Folder;
 use super::frame::PAYLOAD_HEAD_BYTES;
 
-const MAGIC: [u8; 8] = *b"SCHEDEXP";
+pub(super) const MAGIC: [u8; 8] = *b"SCHEDEXP";
 /// The format that is written. Every earlier one is read.
-const VERSION: u64 = 2;
-const HEADER_BYTES: usize = 32;
+pub(super) const VERSION: u64 = 2;
+pub(super) const HEADER_BYTES: usize = 32;
 pub(super) const FRAME_HEADER_BYTES: usize = 16;
+/// Zeros that follow a small frame, for the next ones to overwrite. A sync takes half the time if
+/// the file does not grow, since the file system then has nothing of its own to write.
+const MOST_PADDING_BYTES: usize = 128 << 10;
+const SMALL_FRAME_BYTES: usize = 16 << 10;
 
 /// How far a file goes.
 #[derive(Clone, Copy)]
 pub(super) struct Extent {
-    version: u64,
+    pub version: u64,
     /// The end of the last frame that was synced.
     pub length: u64,
     /// How much the header says is synced. Less than that can only be damage, never a torn write.
-    sealed: u64,
+    pub sealed: u64,
 }
 
-fn header(version: u64, sealed: u64) -> [u8; HEADER_BYTES] {
+pub(super) fn header(version: u64, sealed: u64) -> [u8; HEADER_BYTES] {
     let mut header = [0; HEADER_BYTES];
     header[..24]
         .copy_from_slice([MAGIC, version.to_le_bytes(), sealed.to_le_bytes()].as_flattened());
@@ -37,12 +40,12 @@ fn header(version: u64, sealed: u64) -> [u8; HEADER_BYTES] {
 }
 
 /// A frame's length and a check of it, so that a bad length is known before it is trusted.
-fn length_word(length: u32, offset: u64) -> [u8; 8] {
+pub(super) fn length_word(length: u32, offset: u64) -> [u8; 8] {
     (xxh3_64_with_seed(&length.to_le_bytes(), offset) << 32 | u64::from(length)).to_le_bytes()
 }
 
 /// The offset is the seed, so that a frame is valid only where it was written.
-fn checksum(payload: &[u8], offset: u64) -> [u8; 8] {
+pub(super) fn checksum(payload: &[u8], offset: u64) -> [u8; 8] {
     xxh3_64_with_seed(payload, offset).to_le_bytes()
 }
 
@@ -102,6 +105,8 @@ pub(super) struct Segment {
     seal_next: bool,
     /// Whether a failed write may have left bytes past the extent.
     has_unsynced_tail: bool,
+    /// Where the padding ends, if that is past the extent.
+    padded_to: u64,
 }
 
 impl Segment {
@@ -110,9 +115,6 @@ impl Segment {
         let path = folder.segment(number);
         let file = File::options().write(true).open(&path)?;
         let metadata = file.metadata()?;
-        if let bytes @ 1.. = metadata.len().saturating_sub(extent.length) {
-            tracing::warn!(bytes, "dropping a last write that was cut short");
-        }
         let (inode, extent) = (metadata.ino(), *extent);
         let mut segment = Segment {
             number,
@@ -122,6 +124,7 @@ impl Segment {
             extent,
             seal_next: false,
             has_unsynced_tail: true,
+            padded_to: 0,
         };
         // Also syncs a last frame that a killed process wrote, before anyone is shown its counts.
         segment.drop_unsynced_tail()?;
@@ -152,6 +155,7 @@ impl Segment {
             self.write_seal()?;
         }
         let written = write_frame(&self.file, frame, self.extent.length)
+            .inspect(|()| self.pad_after(frame.len()))
             .and_then(|()| self.file.sync_data())
             .and_then(|()| self.check_in_place());
         match written {
@@ -163,6 +167,18 @@ impl Segment {
             }
         }
         written
+    }
+
+    /// The padding goes by what was written since the last seal, so an idle exporter writes none.
+    fn pad_after(&mut self, frame_bytes: usize) {
+        let Extent { length, sealed, .. } = self.extent;
+        let (end, recent) = (length + frame_bytes as u64, (length - sealed) as usize);
+        if end > self.padded_to && frame_bytes <= SMALL_FRAME_BYTES && recent > SMALL_FRAME_BYTES {
+            let padding = vec![0; recent.min(MOST_PADDING_BYTES)];
+            // On a full disk, the frame is good without it.
+            let _ = self.file.write_all_at(&padding, end);
+            self.padded_to = end + padding.len() as u64;
+        }
     }
 
     /// Writes to a deleted file succeed, and are gone at the next start.
@@ -202,95 +218,8 @@ impl Segment {
         if self.has_unsynced_tail {
             self.file.set_len(self.extent.length)?;
             self.file.sync_data()?;
-            self.has_unsynced_tail = false;
+            (self.has_unsynced_tail, self.padded_to) = (false, 0);
         }
         Ok(())
     }
-}
-
-/// Reads a file's frames as far as it went when this was made.
-pub(super) struct SegmentReader<'a> {
-    path: &'a Path,
-    reader: BufReader<&'a File>,
-    size: u64,
-    extent: Extent,
-    payload: Vec<u8>,
-}
-
-impl<'a> SegmentReader<'a> {
-    pub fn new(path: &'a Path, file: &'a File) -> Result<SegmentReader<'a>, OpenError> {
-        let mut reader = BufReader::with_capacity(256 << 10, file);
-        let mut words = [[0; 8]; HEADER_BYTES / 8];
-        if let Err(error) = reader.read_exact(words.as_flattened_mut())
-            && error.kind() != io::ErrorKind::UnexpectedEof
-        {
-            return Err(OpenError::io(path)(error));
-        }
-        let [_, version, sealed, _] = words.map(u64::from_le_bytes);
-        if words[0] == MAGIC && version > VERSION {
-            let sign = format!(
-                "its format is version {version}, and this one reads up to version {VERSION}"
-            );
-            return Err(OpenError::Newer { path: path.to_owned(), sign });
-        } else if words.as_flattened() != header(version, sealed) {
-            return Err(OpenError::damaged(path, "its header is unreadable"));
-        }
-        // Taken after the header, so that a file which is in use is as long as its seal says.
-        let size = file.metadata().map_err(OpenError::io(path))?.len();
-        let extent = Extent { version, length: HEADER_BYTES as u64, sealed };
-        Ok(SegmentReader { path, reader, size, extent, payload: Vec::new() })
-    }
-
-    pub fn version(&self) -> u64 {
-        self.extent.version
-    }
-
-    pub fn next_payload(&mut self) -> Result<Option<&[u8]>, OpenError> {
-        let read = read_frame(&mut self.reader, self.extent.length, self.size, &mut self.payload);
-        if !read.map_err(OpenError::io(self.path))? {
-            return Ok(None);
-        }
-        self.extent.length += (FRAME_HEADER_BYTES + self.payload.len()) as u64;
-        Ok(Some(&self.payload))
-    }
-
-    /// Only the last frame can be torn, since each was synced before the next was begun.
-    pub fn finish(self) -> Result<Extent, OpenError> {
-        let Extent { length, sealed, .. } = self.extent;
-        let has_more = has_frame_after(self.reader.get_ref(), length, self.size);
-        if length < sealed || has_more.map_err(OpenError::io(self.path))? {
-            let problem = format!("stored data is unreadable or missing from byte {length}");
-            return Err(OpenError::damaged(self.path, problem));
-        }
-        Ok(self.extent)
-    }
-}
-
-/// Returns whether a whole, valid frame starts at `offset`, where the reader stands.
-fn read_frame(
-    reader: &mut impl Read,
-    offset: u64,
-    size: u64,
-    payload: &mut Vec<u8>,
-) -> io::Result<bool> {
-    let Some(room) = (size - offset).checked_sub(FRAME_HEADER_BYTES as u64) else {
-        return Ok(false);
-    };
-    let mut head = [[0; 8]; 2];
-    reader.read_exact(head.as_flattened_mut())?;
-    let length = u64::from_le_bytes(head[0]) as u32;
-    if u64::from(length) > room || head[0] != length_word(length, offset) {
-        return Ok(false);
-    }
-    payload.resize(length as usize, 0);
-    reader.read_exact(payload)?;
-    Ok(head[1] == checksum(payload, offset))
-}
-
-fn has_frame_after(file: &File, start: u64, size: u64) -> io::Result<bool> {
-    let (mut rest, mut payload) = (vec![0; (size - start) as usize], Vec::new());
-    file.read_exact_at(&mut rest, start)?;
-    let mut is_frame =
-        |at: usize| read_frame(&mut &rest[at..], start + at as u64, size, &mut payload);
-    Ok((1..rest.len()).any(|at| is_frame(at).unwrap_or(false)))
 }

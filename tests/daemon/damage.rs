@@ -6,7 +6,7 @@ use std::process::Command;
 
 use crate::support::events::{EXAMPLE, VALIDATIONS, validation};
 use crate::support::store::{framed, frames};
-use crate::support::{Daemon, Setup, assert_contains};
+use crate::support::{Daemon, Setup, assert_contains, wait_until};
 
 /// Refuses to start, and leaves the files as they are.
 #[track_caller]
@@ -72,6 +72,29 @@ fn damage_before_a_good_frame_is_no_torn_write_even_just_after_a_crash() {
     bytes[at] = b'F';
     std::fs::write(path, bytes).unwrap();
     assert_refuses(&setup, "the store is damaged");
+}
+
+#[test]
+fn the_zeros_after_many_small_writes_are_no_torn_write_and_hide_no_damage() {
+    let daemon = Daemon::start();
+    let (mut posts, name) = (0, "n".repeat(500));
+    wait_until("the journal to be padded", || {
+        posts += (posts..posts + 20)
+            .map(|job| daemon.count(validation(format!("{name}{job}-"))))
+            .sum::<u64>();
+        daemon.setup.newest_file().1.ends_with(&[0; 4096])
+    });
+    let setup = daemon.kill();
+    let (path, whole) = setup.newest_file();
+    let mut damaged = whole.clone();
+    damaged[memchr::memmem::find(&whole, format!("n{}-", posts - 2).as_bytes()).unwrap()] = b'N';
+    std::fs::write(&path, damaged).unwrap();
+    assert_refuses(&setup, "the store is damaged");
+
+    std::fs::write(&path, whole).unwrap();
+    let daemon = setup.start();
+    assert_eq!(daemon.scrape().sum(VALIDATIONS), posts as f64);
+    assert!(!daemon.log().contains("cut short"), "{}", daemon.log());
 }
 
 #[test]

@@ -39,6 +39,58 @@ fn every_form_of_a_body_counts_the_same() {
     }
 }
 
+/// The decoder remembers how a body's earlier events were laid out.
+#[test]
+fn events_of_many_layouts_count_in_one_body_as_they_do_one_by_one() {
+    fn scramble(value: &Value, random: &mut fastrand::Rng) -> String {
+        let mut each = |value| scramble(value, random);
+        match value {
+            Value::Array(items) => {
+                format!("[{}]", Vec::from_iter(items.iter().map(each)).join(","))
+            }
+            Value::Object(fields) => {
+                let mut fields = Vec::from_iter(fields.iter().map(|(key, it)| (&**key, each(it))));
+                let extra = ["jobs", "typ", "tier", "count"][random.usize(..4)];
+                fields.extend((random.u8(..4) == 0).then(|| (extra, "null".into())));
+                if random.bool() {
+                    random.shuffle(&mut fields);
+                }
+                let space = if random.bool() { " " } else { "" };
+                let fields = fields.iter().map(|(key, value)| format!("\"{key}\":{space}{value}"));
+                format!("{{{}}}", Vec::from_iter(fields).join(&format!(",{space}")))
+            }
+            scalar => scalar.to_string(),
+        }
+    }
+    let (mut random, singly, together) =
+        (fastrand::Rng::with_seed(1), Daemon::start(), Daemon::start());
+    let examples = EXAMPLE.lines().map(|line| serde_json::from_str(line).unwrap());
+    let events = examples.cycle().take(220).map(|event| scramble(&event, &mut random));
+    let events: Vec<String> = events.collect();
+    let accepted: u64 = events.iter().map(|event| singly.count(event)).sum();
+    assert!(accepted > 100, "{accepted}");
+    assert_eq!(together.count(lines(&events)), accepted);
+    let counts = |daemon: &Daemon| {
+        let samples = daemon.scrape().of_schedulers().samples.into_iter();
+        // Sums of floats differ in their last digit with the order of adding.
+        Vec::from_iter(samples.map(|(series, value)| (series, value as f32)))
+    };
+    assert_eq!(counts(&together), counts(&singly));
+}
+
+#[test]
+fn what_a_log_shipper_adds_is_ignored_however_odd() {
+    let daemon = Daemon::start();
+    let deep = format!("{}{}", "[".repeat(1000), "]".repeat(1000));
+    for odd in [r#""cut \ud83d""#, r#"{"\ud83d":["\ude00"]}"#, "1e999", &"9".repeat(5000), &deep] {
+        let event =
+            format!(r#"{{"log":{odd},"type":"slot_validation","job":"j","outcome":"failed"}}"#);
+        let reply = daemon.post(lines([&event, &event])).expect(200);
+        assert_contains(&reply.text, r#""accepted":2,"#);
+        assert_contains(&reply.text, r#""ignored_fields":["log"]"#);
+    }
+}
+
 #[test]
 fn an_error_names_the_field_and_what_it_may_be() {
     let search = r#""type":"slot_search","job":"j","outcome":"failed""#;

@@ -106,8 +106,7 @@ fn many_scrapers_that_stop_reading_do_not_shut_out_the_next() {
     assert_eq!(daemon.scrape().sum(VALIDATIONS), 40_000.0);
 }
 
-#[test]
-fn clients_that_do_not_read_their_reports_neither_fill_memory_nor_shut_out_a_reader() {
+fn leave_reports_unread(clients: usize) {
     const REPORT: &str = "/api/v1/preemptions?limit=1000";
     let (daemon, name) = (Daemon::start(), "n".repeat(500));
     let victim = json!({"tenant": name, "job": name, "task": name, "tier": name});
@@ -117,7 +116,7 @@ fn clients_that_do_not_read_their_reports_neither_fill_memory_nor_shut_out_a_rea
     let before = daemon.peak_memory();
 
     let request = format!("GET {REPORT} HTTP/1.1\r\nHost: localhost\r\n\r\n");
-    let stalled = [(); 80].map(|()| connect(&daemon, &request));
+    let stalled: Vec<_> = (0..clients).map(|_| connect(&daemon, &request)).collect();
     for stream in &stalled {
         stream.peek(&mut [0]).ok();
     }
@@ -126,6 +125,17 @@ fn clients_that_do_not_read_their_reports_neither_fill_memory_nor_shut_out_a_rea
     wait_until("a reader to be served", || daemon.get(REPORT).status == 200);
     let growth = daemon.peak_memory() - before;
     assert!(growth < 100_000_000, "it grew by {growth} bytes for replies of {size}");
+}
+
+#[test]
+fn clients_that_do_not_read_their_reports_neither_fill_memory_nor_shut_out_a_reader() {
+    leave_reports_unread(80);
+}
+
+#[test]
+#[ignore = "makes over a gigabyte of reports"]
+fn six_hundred_clients_that_do_not_read_their_reports_take_no_more_memory() {
+    leave_reports_unread(600);
 }
 
 #[test]

@@ -85,15 +85,19 @@ impl<'a> Json<'a> {
         self.step(|parser| if is_first { parser.known_array() } else { parser.array_step() })
     }
 
-    /// Reads the next value, of whatever kind, and gives it to `take`. Each of the two usual kinds
-    /// has a call of its own, so that it stays in registers.
+    /// Reads the next value, of whatever kind, and gives it to `take`. Each usual kind has
+    /// a call of its own, so that it stays in registers.
     #[inline(always)]
     pub fn value<T>(&mut self, kind: Peek, take: impl FnOnce(Scalar<'a>) -> T) -> Step<T> {
         let (start, mut parser) = (self.position, Jiter::new(self.rest()));
         if kind == Peek::String {
-            if let Some(string) = parser.known_str().ok().and_then(|it| within(self.text, it)) {
+            if let Ok(string) = parser.known_str() {
+                let value = match within(self.text, string) {
+                    Some(string) => take(Scalar::String(Cow::Borrowed(string))),
+                    None => take(Scalar::String(copied(string))),
+                };
                 self.position += parser.current_index();
-                return Ok(take(Scalar::String(Cow::Borrowed(string))));
+                return Ok(value);
             }
         } else if kind.is_num()
             && let Ok(number) = parser.known_float(kind)
@@ -106,26 +110,30 @@ impl<'a> Json<'a> {
 
     #[inline(never)]
     fn rare_value(&mut self, kind: Peek) -> Step<Scalar<'a>> {
-        let mut parser = Jiter::new(self.rest());
-        let value = match kind {
-            Peek::Null => parser.known_null().map(|()| Scalar::Null),
-            Peek::True | Peek::False => parser.known_bool(kind).map(Scalar::Boolean),
-            Peek::String => parser.known_str().map(|string| Scalar::String(copied(string))),
-            _ => parser.known_skip(kind).map(|()| Scalar::Other(kind_in_words(kind))),
-        };
-        value
-            .inspect(|_| self.position += parser.current_index())
-            .or_else(|error| self.step_over(&error))
+        let text = self.skip(kind)?;
+        Ok(match kind {
+            Peek::Null => Scalar::Null,
+            Peek::True | Peek::False => Scalar::Boolean(kind == Peek::True),
+            Peek::Array | Peek::Object => Scalar::Other(kind_in_words(kind)),
+            _ => Scalar::Other(text),
+        })
     }
 
-    /// jiter stops at half of a surrogate pair, which a log shipper leaves when it cuts a string,
-    /// and at very deep nesting. Both are valid JSON, and must spoil one event at most.
-    #[cold]
-    fn step_over(&mut self, error: &JiterError) -> Step<Scalar<'a>> {
-        let mut parser = serde_json::Deserializer::from_str(&self.text[self.position..]);
-        let value = <&RawValue>::deserialize(&mut parser).map_err(|_| self.broken(error))?.get();
-        self.position += value.len();
-        Ok(Scalar::Other(value))
+    /// Steps over the next value, and returns its text.
+    #[inline(never)]
+    pub fn skip(&mut self, kind: Peek) -> Step<&'a str> {
+        let (rest, mut parser) = (&self.text[self.position..], Jiter::new(self.rest()));
+        let length = match parser.known_skip(kind) {
+            Ok(()) => parser.current_index(),
+            // jiter stops at half of a surrogate pair, which a log shipper leaves when it cuts a
+            // string, and at very deep nesting. Both are valid JSON, so serde has the last word.
+            Err(_) => <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest))
+                .map_err(|error| DecodeError::of_serde(&error, self.text, self.position))?
+                .get()
+                .len(),
+        };
+        self.position += length;
+        Ok(&rest[..length])
     }
 
     #[cold]

@@ -48,6 +48,14 @@ impl Position {
 }
 
 impl DecodeError {
+    /// Serde's position counts from `start`, where the value that it was reading begins.
+    fn of_serde(error: &serde_json::Error, text: &str, start: usize) -> DecodeError {
+        let earlier_lines =
+            text[start..].split_inclusive('\n').take(error.line().saturating_sub(1));
+        let end = start + earlier_lines.map(str::len).sum::<usize>() + error.column();
+        DecodeError::broken(json_problem(error), text, end.saturating_sub(1))
+    }
+
     fn broken(problem: impl Display, text: &str, offset: usize) -> DecodeError {
         let offset = offset.min(text.len().saturating_sub(1));
         let [from, to] =

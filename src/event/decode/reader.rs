@@ -10,7 +10,7 @@ use jiter::Peek;
 use super::DecodeError;
 use super::allowance::Allowance;
 use super::json::{Json, Step, kind_in_words};
-use super::layout::{Layout, Object, Place};
+use super::layout::{Gap, Layout, Object};
 use super::scalar::Scalar;
 use crate::event::fault::Fault;
 use crate::event::{Batch, Event, Field, Resources, Veto, Victim, check};
@@ -120,7 +120,7 @@ impl<'b, 'a> Reader<'b, 'a> {
                 self.draft.faults.retain(|fault| fault.top_field() != last);
             }
             match self.json.peek()? {
-                Peek::Null => self.skip(Peek::Null)?,
+                Peek::Null => _ = self.json.skip(Peek::Null)?,
                 kind => {
                     read(self, field, kind)?;
                     if !given.insert(field) {
@@ -134,7 +134,7 @@ impl<'b, 'a> Reader<'b, 'a> {
 
     #[inline(always)]
     fn next_field(&mut self, object: Object, last: Option<Field>) -> Step<Option<Field>> {
-        match self.layout.recognize(Place::new(object, last), &mut self.json) {
+        match self.layout.recognize(Gap::new(object, last), &mut self.json) {
             Some(field) => Ok(Some(field)),
             None if self.json.skip_if(b"}") => Ok(None),
             None => self.parse_next_field(object, last),
@@ -145,30 +145,25 @@ impl<'b, 'a> Reader<'b, 'a> {
     #[inline(never)]
     fn parse_next_field(&mut self, object: Object, last: Option<Field>) -> Step<Option<Field>> {
         let (start, mut is_first) = (self.json, last.is_none());
-        let place = Place::new(object, last);
+        let gap = Gap::new(object, last);
         while let Some(key) = self.json.key(take(&mut is_first))? {
             if let Some(field) = key.parse().ok().filter(|field| object.may_have(*field)) {
-                self.layout.remember(place, field, self.json.since(start));
+                self.layout.remember(gap, field, self.json.since(start));
                 return Ok(Some(field));
             }
             let kind = self.json.peek()?;
             if kind != Peek::Null {
                 self.batch.note_ignored(self.draft.item.map(|(list, _)| list), &key);
             }
-            self.skip(kind)?;
+            self.json.skip(kind)?;
         }
         Ok(None)
-    }
-
-    #[inline(never)]
-    fn skip(&mut self, kind: Peek) -> Step<()> {
-        self.json.value(kind, drop)
     }
 
     /// Steps over a value that should have been an object or a list.
     #[cold]
     fn wrong_kind(&mut self, field: Option<Field>, kind: Peek) -> Step<Fault> {
-        self.skip(kind).map(|()| Fault::new(field, kind_in_words(kind)))
+        self.json.skip(kind).map(|_| Fault::new(field, kind_in_words(kind)))
     }
 
     /// Reads the next value into the event, victim or veto that `set` fills in.

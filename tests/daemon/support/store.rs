@@ -59,6 +59,10 @@ impl Daemon {
 pub fn frames(file: &[u8]) -> (&[u8], Vec<Vec<u8>>) {
     let ((header, mut rest), mut payloads) = (file.split_at(32), Vec::new());
     while let Some(length) = rest.first_chunk().map(|length| u32::from_le_bytes(*length) as usize) {
+        // Zeros may follow the last frame.
+        if length == 0 {
+            break;
+        }
         payloads.push(rest[16..16 + length].to_vec());
         rest = &rest[16 + length..];
     }

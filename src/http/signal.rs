@@ -1,4 +1,4 @@
-//! An order to one connection's task. A `CancellationToken` would do, but it takes three locks each
+//! A signal to one connection's task. A `CancellationToken` would do, but it takes three locks each
 //! time the task is polled.
 
 use std::future::poll_fn;
@@ -10,12 +10,12 @@ use std::task::Poll;
 use futures_util::task::AtomicWaker;
 
 #[derive(Default)]
-pub(super) struct Order {
+pub(super) struct Signal {
     is_given: AtomicBool,
     task: AtomicWaker,
 }
 
-impl Order {
+impl Signal {
     pub fn give(&self) {
         self.is_given.store(true, SeqCst);
         self.task.wake();
@@ -25,12 +25,15 @@ impl Order {
         self.is_given.load(SeqCst)
     }
 
-    /// Does the work, or gives `None` once the order is given.
+    /// Does the work, or gives `None` if it has to wait once the signal is given.
     pub async fn unless_given<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let mut work = pin!(work);
         poll_fn(|context| {
             self.task.register(context.waker());
-            if self.is_given() { Poll::Ready(None) } else { work.as_mut().poll(context).map(Some) }
+            match work.as_mut().poll(context) {
+                Poll::Pending if self.is_given() => Poll::Ready(None),
+                polled => polled.map(Some),
+            }
         })
         .await
     }
