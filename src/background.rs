@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -17,15 +18,29 @@ const WAIT_FOR_A_TURN: u32 = 4;
 /// a yield also gives the core to other programs.
 const POSTS_EXPECTED_FOR: Duration = Duration::from_millis(50);
 
-/// One for the whole process, as its cores are.
+// These are for the whole process, as its cores are.
+static IS_COMMITTING: AtomicBool = AtomicBool::new(false);
 static YIELD_UNTIL: Mutex<Option<Instant>> = Mutex::new(None);
 
 thread_local! {
     static TURN_ENDS: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
-pub fn note_posts() {
-    yield_for(POSTS_EXPECTED_FOR);
+/// Held while posts are being committed.
+pub struct Commit(());
+
+impl Commit {
+    pub fn begin() -> Commit {
+        IS_COMMITTING.store(true, Relaxed);
+        yield_for(POSTS_EXPECTED_FOR);
+        Commit(())
+    }
+}
+
+impl Drop for Commit {
+    fn drop(&mut self) {
+        IS_COMMITTING.store(false, Relaxed);
+    }
 }
 
 /// For a command that runs beside the exporter, and cannot see its posts.
@@ -49,4 +64,12 @@ pub fn give_way() {
     let resumed = Instant::now();
     let turn = ((resumed - called) / WAIT_FOR_A_TURN).clamp(*TURN.start(), *TURN.end());
     TURN_ENDS.set(Some(resumed + turn));
+}
+
+/// For work on the threads that also read posts. Each yield puts such a thread behind all others,
+/// so it yields only when the posts are waiting for another thread.
+pub fn give_way_to_commit() {
+    if IS_COMMITTING.load(Relaxed) {
+        give_way();
+    }
 }

@@ -17,7 +17,7 @@ use std::borrow::Cow;
 
 pub use batch::{Admission, Batch, Rejection};
 pub use check::{MAX_COUNT, MAX_NAME_BYTES, MAX_RESOURCE_NAMES, MAX_SECONDS};
-pub use decode::{DecodeError, decode, json_problem};
+pub use decode::{DecodeError, Json, decode, json_problem};
 pub use field::{Field, Schema, one_of};
 pub use raw::RawEvent;
 pub use rules::{CheckpointRule, RewriteRule, RewrittenField, Rules};

@@ -59,7 +59,7 @@ pub(super) async fn get(
             let Some(mut pieces) = pieces else { return io::Result::Ok(None) };
             // Posts on this thread go between the pieces.
             tokio::task::yield_now().await;
-            background::give_way();
+            background::give_way_to_commit();
             let (piece, has_more) = pieces.next()?;
             Ok(Some((piece, has_more.then_some(pieces))))
         }));

@@ -63,16 +63,15 @@ pub(super) async fn run(
                 Request::Stop => is_stopping = true,
             }
         }
-        if !submissions.is_empty() {
-            background::note_posts();
-        }
-        let is_scraped = !scrapes.is_empty();
+        let (has_posts, is_scraped) = (!submissions.is_empty(), !scrapes.is_empty());
         // The submissions come back, to be freed on a thread like those that allocated them.
         let commit = move |committer: &mut Committer, now| {
             (committer.commit(&submissions, is_scraped, now), submissions)
         };
         let results;
+        let noted = has_posts.then(background::Commit::begin);
         (committer, (results, _)) = on_thread(committer, commit).await?;
+        drop(noted);
         for (reply, result) in replies.into_iter().zip(results) {
             let _ = reply.send(result);
         }

@@ -16,7 +16,7 @@ use crate::key;
 pub(super) type Step<T> = Result<T, Box<DecodeError>>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Json<'a> {
+pub struct Json<'a> {
     text: &'a str,
     position: usize,
 }
@@ -88,7 +88,7 @@ impl<'a> Json<'a> {
     /// Reads the next value, of whatever kind, and gives it to `take`. Each usual kind has
     /// a call of its own, so that it stays in registers.
     #[inline(always)]
-    pub fn value<T>(&mut self, kind: Peek, take: impl FnOnce(Scalar<'a>) -> T) -> Step<T> {
+    pub(super) fn value<T>(&mut self, kind: Peek, take: impl FnOnce(Scalar<'a>) -> T) -> Step<T> {
         let (start, mut parser) = (self.position, Jiter::new(self.rest()));
         if kind == Peek::String {
             if let Ok(string) = parser.known_str() {
@@ -110,7 +110,7 @@ impl<'a> Json<'a> {
 
     #[inline(never)]
     fn rare_value(&mut self, kind: Peek) -> Step<Scalar<'a>> {
-        let text = self.skip(kind)?;
+        let text = self.skip()?;
         Ok(match kind {
             Peek::Null => Scalar::Null,
             Peek::True | Peek::False => Scalar::Boolean(kind == Peek::True),
@@ -121,7 +121,8 @@ impl<'a> Json<'a> {
 
     /// Steps over the next value, and returns its text.
     #[inline(never)]
-    pub fn skip(&mut self, kind: Peek) -> Step<&'a str> {
+    pub fn skip(&mut self) -> Step<&'a str> {
+        let kind = self.peek()?;
         let (rest, mut parser) = (&self.text[self.position..], Jiter::new(self.rest()));
         let length = match parser.known_skip(kind) {
             Ok(()) => parser.current_index(),

@@ -9,7 +9,7 @@ mod scalar;
 use std::fmt::Display;
 
 use super::Batch;
-use json::Json;
+pub use json::Json;
 use reader::Reader;
 use scalar::Scalar;
 

@@ -120,7 +120,7 @@ impl<'b, 'a> Reader<'b, 'a> {
                 self.draft.faults.retain(|fault| fault.top_field() != last);
             }
             match self.json.peek()? {
-                Peek::Null => _ = self.json.skip(Peek::Null)?,
+                Peek::Null => _ = self.json.skip()?,
                 kind => {
                     read(self, field, kind)?;
                     if !given.insert(field) {
@@ -155,7 +155,7 @@ impl<'b, 'a> Reader<'b, 'a> {
             if kind != Peek::Null {
                 self.batch.note_ignored(self.draft.item.map(|(list, _)| list), &key);
             }
-            self.json.skip(kind)?;
+            self.json.skip()?;
         }
         Ok(None)
     }
@@ -163,7 +163,7 @@ impl<'b, 'a> Reader<'b, 'a> {
     /// Steps over a value that should have been an object or a list.
     #[cold]
     fn wrong_kind(&mut self, field: Option<Field>, kind: Peek) -> Step<Fault> {
-        self.json.skip(kind).map(|_| Fault::new(field, kind_in_words(kind)))
+        self.json.skip().map(|_| Fault::new(field, kind_in_words(kind)))
     }
 
     /// Reads the next value into the event, victim or veto that `set` fills in.

@@ -3,16 +3,16 @@
 //! A decoded record can take forty times its bytes. So the request is never decoded whole, and each
 //! record is handed over as it is found, still encoded.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
+use std::mem::take;
 
+use jiter::Peek;
 use prost::Message;
 use prost::encoding::{DecodeContext, WireType, decode_key, skip_field};
-use serde::de::{DeserializeOwned, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::value::RawValue;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use crate::encoding::without_bom;
-use crate::event::json_problem;
+use crate::event::{Json, json_problem};
 use crate::http::{Reason, Refusal};
 
 #[derive(Clone, Copy, strum::EnumString, strum::IntoStaticStr)]
@@ -101,55 +101,64 @@ fn each_message<'a>(
     Ok(())
 }
 
-/// The keys of the three levels above a record.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Level<'a> {
-    #[serde(borrow, alias = "resource_logs")]
-    resource_logs: Option<&'a RawValue>,
-    #[serde(borrow)]
-    resource: Option<&'a RawValue>,
-    #[serde(borrow, alias = "scope_logs")]
-    scope_logs: Option<&'a RawValue>,
-    #[serde(borrow, alias = "log_records")]
-    log_records: Option<&'a RawValue>,
-    /// An event has this, and must not pass for an empty request.
-    #[serde(borrow)]
-    r#type: Option<&'a RawValue>,
-}
-
 fn walk_json(request: &[u8], visit: &mut impl FnMut(Part<'_>) -> Walk) -> Walk {
-    let level = |json| serde_json::from_str::<Level>(json).map_err(malformed);
-    let request = level(without_bom(str::from_utf8(request).map_err(malformed)?))?;
-    if request.r#type.is_some() && request.resource_logs.is_none() {
+    const RESOURCE_LOGS: [&str; 2] = ["resourceLogs", "resource_logs"];
+    let mut json = Json::new(str::from_utf8(request).map_err(malformed)?);
+    json.next_document();
+    // An event must not pass for an empty request.
+    if RESOURCE_LOGS.iter().all(|key| value_of(json, key).is_none())
+        && value_of(json, "type").is_some()
+    {
         return Err(malformed("plain events go to /api/v1/events"));
     }
-    each_element(request.resource_logs, |logs| {
-        let logs = level(logs)?;
-        visit(Part::Resource(logs.resource.map(|json| json.get().as_bytes())))?;
-        each_element(logs.scope_logs, |scope| {
-            each_element(level(scope)?.log_records, |record| visit(Part::Record(record.as_bytes())))
+    each_element(&mut json, RESOURCE_LOGS, |logs| {
+        let resource = value_of(*logs, "resource").and_then(|mut resource| resource.skip().ok());
+        visit(Part::Resource(resource.map(str::as_bytes)))?;
+        each_element(logs, ["scopeLogs", "scope_logs"], |scope| {
+            each_element(scope, ["logRecords", "log_records"], |record| {
+                visit(Part::Record(record.skip().map_err(malformed)?.as_bytes()))
+            })
         })
-    })
+    })?;
+    json.next_document().map_or(Ok(()), |_| Err(malformed("more follows its end")))
 }
 
-fn each_element<'a>(list: Option<&'a RawValue>, visit: impl FnMut(&'a str) -> Walk) -> Walk {
-    struct Elements<F>(F);
-
-    impl<'a, F: FnMut(&'a str) -> Walk> Visitor<'a> for Elements<F> {
-        type Value = Walk;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a list")
+/// Looks ahead in the object that is next, as far as the value of this key if it is not `null`.
+fn value_of<'a>(mut json: Json<'a>, wanted: &str) -> Option<Json<'a>> {
+    let mut is_first = json.peek().is_ok_and(|kind| kind == Peek::Object).then_some(true)?;
+    while let Some(key) = json.key(take(&mut is_first)).ok()? {
+        if key == wanted && json.peek().ok()? != Peek::Null {
+            return Some(json);
         }
+        json.skip().ok()?;
+    }
+    None
+}
 
-        fn visit_seq<A: SeqAccess<'a>>(mut self, mut list: A) -> Result<Walk, A::Error> {
-            let mut walk = Ok(());
-            while let Some(element) = list.next_element::<&RawValue>()? {
-                walk = walk.and_then(|()| self.0(element.get()));
+/// Reads the object that is next, and has `read` read each element of the list that it has under
+/// either spelling of a key.
+fn each_element<'a>(
+    json: &mut Json<'a>,
+    keys: [&str; 2],
+    mut read: impl FnMut(&mut Json<'a>) -> Walk,
+) -> Walk {
+    if json.peek().map_err(malformed)? != Peek::Object {
+        return Err(malformed(format_args!("expected an object with {}", keys[0])));
+    }
+    let mut is_first = true;
+    while let Some(key) = json.key(take(&mut is_first)).map_err(malformed)? {
+        match json.peek().map_err(malformed)? {
+            kind if kind == Peek::Null || !keys.contains(&&*key) => {
+                json.skip().map_err(malformed)?;
             }
-            Ok(walk)
+            Peek::Array => {
+                let mut is_first = true;
+                while json.item(take(&mut is_first)).map_err(malformed)?.is_some() {
+                    read(json)?;
+                }
+            }
+            _ => return Err(malformed(format_args!("{key} must be a list"))),
         }
     }
-    list.map_or(Ok(()), |list| list.deserialize_seq(Elements(visit)).map_err(malformed)?)
+    Ok(())
 }
