@@ -43,6 +43,10 @@ impl Drop for Commit {
     }
 }
 
+pub fn are_posts_expected() -> bool {
+    Some(Instant::now()) < *YIELD_UNTIL.lock()
+}
+
 /// For a command that runs beside the exporter, and cannot see its posts.
 pub fn assume_posts() {
     yield_for(Duration::from_hours(365 * 24));
@@ -58,7 +62,7 @@ pub fn give_way() {
     if Some(called) < TURN_ENDS.get() {
         return;
     }
-    if Some(called) < *YIELD_UNTIL.lock() {
+    if are_posts_expected() {
         std::thread::yield_now();
     }
     let resumed = Instant::now();

@@ -1,9 +1,10 @@
 //! Reading a posted body, within the limits on its size, its pace and the shared memory.
 
+use std::fmt::Display;
 use std::io::{self, Read};
 use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
+use axum::body::{Bytes, HttpBody};
 use axum::http::{HeaderMap, header};
 use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout_at};
@@ -25,7 +26,7 @@ const SLOWEST_PACE: f64 = 64e3;
 pub(super) async fn decode<T: Send + 'static>(
     app: &App,
     headers: &HeaderMap,
-    body: Body,
+    body: impl HttpBody<Data = Bytes, Error: Display> + Unpin,
     decode: impl FnOnce(&[u8], &mut Reservation) -> Result<T, Refusal> + Send + 'static,
 ) -> Result<(T, Reservation), Refusal> {
     let compression = compression(headers)?;
@@ -75,7 +76,7 @@ fn stop_doubling(bytes: &mut Vec<u8>) {
 }
 
 async fn receive(
-    mut body: Body,
+    mut body: impl HttpBody<Data = Bytes, Error: Display> + Unpin,
     reservation: &mut Reservation,
     timeout: Duration,
 ) -> Result<Vec<u8>, Refusal> {

@@ -5,6 +5,7 @@ use std::mem::take;
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
+use hyper::body::Incoming;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -50,7 +51,7 @@ impl From<Receipt> for Reply {
     }
 }
 
-pub(super) async fn post(app: &App, peer: Peer, request: Request) -> Response {
+pub(super) async fn post(app: &App, peer: Peer, request: Request<Incoming>) -> Response {
     respond(app, count(app, peer, request).await)
 }
 
@@ -100,14 +101,14 @@ fn unquoted(message: &str) -> String {
     format!("{before}…{}", rest.rfind(ADVICE).map_or("", |start| &rest[start..]))
 }
 
-async fn count(app: &App, peer: Peer, request: Request) -> Result<Reply, Refusal> {
+async fn count(app: &App, peer: Peer, request: Request<Incoming>) -> Result<Reply, Refusal> {
     let (head, body) = request.into_parts();
     let MayPost { scheduler } = MayPost::check(app, &head, Some(&peer))?;
     let key = head.headers.get("idempotency-key").filter(|key| !key.is_empty());
     // The same body means other events under a token for another scheduler.
     let key =
         key.map(|key| key::join(scheduler.iter().map(String::as_bytes).chain([key.as_bytes()])));
-    let mut batch = app.ingest.batch().admitting(Admission { scheduler, period: None });
+    let mut batch = app.ingest.batch(Admission { scheduler, period: None });
     let decoded = body::decode(app, &head.headers, body, move |json, reservation| {
         decode(json, json.len(), &mut batch, reservation)?;
         Ok((batch, key.map(|key| ingest::idempotency_fingerprint(&key, json))))
@@ -131,7 +132,7 @@ async fn file(
 ) -> Result<Reply, Refusal> {
     let (head, body) = request.into_parts();
     let period = Some((app.readers.history.oldest(), app.readers.clock.now().wall));
-    let mut batch = app.ingest.batch().admitting(Admission { scheduler, period });
+    let mut batch = app.ingest.batch(Admission { scheduler, period });
     let decoded = body::decode(app, &head.headers, body, move |json, reservation| {
         decode(json, json.len(), &mut batch, reservation).map(|()| batch)
     });

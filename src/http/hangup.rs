@@ -61,6 +61,14 @@ impl AsyncWrite for &Socket {
         task: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        // The reply to a post is a head and a body, which the kernel sends quicker as one piece.
+        if let [head, body] = slices
+            && let Some(joined) = [0; 256].get_mut(..head.len() + body.len())
+        {
+            joined[..head.len()].copy_from_slice(head);
+            joined[head.len()..].copy_from_slice(body);
+            return self.poll_write(task, joined);
+        }
         Pin::new(&mut *self.0.lock()).poll_write_vectored(task, slices)
     }
 

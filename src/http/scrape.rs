@@ -20,6 +20,8 @@ use crate::metrics::{Format, Scrape};
 /// and in tiny pieces, so that scrapers which stop reading neither fill memory nor shut others out.
 pub(super) const BUFFERED_SCRAPES: usize = 64;
 const PIECE_BYTES: usize = 60 << 10;
+/// A post may wait for several pieces, one for each time that its task is polled.
+const PIECE_BYTES_BESIDE_POSTS: usize = 16 << 10;
 const TINY_PIECE_BYTES: usize = 1 << 10;
 /// A scrape goes ahead after this long, even if a stalled disk has not stored its hold.
 const STORE_PATIENCE: Duration = Duration::from_secs(1);
@@ -105,7 +107,11 @@ struct Pieces {
 impl Pieces {
     /// Also returns whether more are to come.
     fn next(&mut self) -> io::Result<(Vec<u8>, bool)> {
-        let size = if self.buffers.is_some() { PIECE_BYTES } else { TINY_PIECE_BYTES };
+        let size = match self.buffers {
+            None => TINY_PIECE_BYTES,
+            Some(_) if background::are_posts_expected() => PIECE_BYTES_BESIDE_POSTS,
+            Some(_) => PIECE_BYTES,
+        };
         let mut text = Vec::with_capacity(size + size / 16 + 256);
         let readers = &self.app.readers;
         let state = readers.state.read();

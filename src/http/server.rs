@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -156,7 +155,7 @@ impl Connection {
     ) -> Result<Response, Infallible> {
         let (_busy, method) = (self.activity.hold(0), request.method().clone());
         let response = if method == Method::POST && request.uri().path() == events::PATH {
-            events::post(&self.app, peer, request.map(Body::new)).await
+            events::post(&self.app, peer, request).await
         } else {
             // Boxed, so that the future of a post stays small.
             Box::pin(self.route(request, socket, peer)).await

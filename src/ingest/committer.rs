@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use parking_lot::RwLock;
 
 use super::journal::Journal;
@@ -71,7 +72,8 @@ impl Committer {
             return vec![Err(refusal); group.len()];
         }
         gaps.iter().for_each(|(source, count)| source.clear_gaps(*count));
-        counted().for_each(|(one, receipt)| self.note_receipt(one, receipt, now));
+        let date = now.wall.timestamp();
+        counted().for_each(|(one, receipt)| note_receipt(one, receipt, date));
         self.readers.telemetry.overflow_events.inc_by(overflowed as u64);
         self.log.write(&preemptions, now.wall);
         results
@@ -99,15 +101,15 @@ impl Committer {
             changes.push(SourceChange::Times(source, times));
         }
     }
+}
 
-    fn note_receipt(&self, submission: &Submission, receipt: &Receipt, now: Now) {
-        submission.source.update(|status| {
-            status.accepted += receipt.accepted;
-            status.duplicates += receipt.duplicates;
-            status.rejected += submission.batch.rejected;
-            if receipt.accepted > 0 {
-                status.last_event = Some(now.wall.timestamp());
-            }
-        });
-    }
+fn note_receipt(submission: &Submission, receipt: &Receipt, date: Timestamp) {
+    submission.source.update(|status| {
+        status.accepted += receipt.accepted;
+        status.duplicates += receipt.duplicates;
+        status.rejected += submission.batch.rejected;
+        if receipt.accepted > 0 {
+            status.last_event = Some(date);
+        }
+    });
 }

@@ -26,7 +26,7 @@ use committer::Committer;
 pub use open::{StartError, Storage};
 
 use crate::event::batch::Fingerprint;
-use crate::event::{Batch, Rejection, Rules};
+use crate::event::{Admission, Batch, Rejection, Rules};
 use crate::health::{Health, SourceHealth};
 use crate::history::Filed;
 use crate::state::{self, Changes, DedupScope};
@@ -53,7 +53,8 @@ impl Readers {
 
 /// A batch and what goes with it. All of it is stored, or none.
 pub struct Submission {
-    pub batch: Batch,
+    /// Boxed, since a submission is moved many times.
+    pub batch: Box<Batch>,
     pub source: Arc<SourceHealth>,
     /// Where the ids of the batch's events are remembered.
     pub scope: DedupScope,
@@ -65,7 +66,7 @@ pub struct Submission {
 }
 
 impl Submission {
-    pub fn new(batch: Batch, source: Arc<SourceHealth>, scope: DedupScope) -> Submission {
+    pub fn new(batch: Box<Batch>, source: Arc<SourceHealth>, scope: DedupScope) -> Submission {
         let changes = Changes::default();
         Submission { batch, source, scope, idempotency_key: None, changes, reservation: None }
     }
@@ -99,7 +100,6 @@ pub enum NotCounted {
     UnreadableState(String),
 }
 
-#[expect(clippy::large_enum_variant, reason = "nearly every request is the large one")]
 enum Request {
     Count(Submission, oneshot::Sender<Result<Receipt, NotCounted>>),
     Scrape(oneshot::Sender<()>),
@@ -129,8 +129,8 @@ impl Ingest {
     }
 
     /// An empty batch, with the rewrite rules now in force.
-    pub fn batch(&self) -> Batch {
-        Batch::new(self.rules.read().clone())
+    pub fn batch(&self, admission: Admission) -> Box<Batch> {
+        Box::new(Batch::new(self.rules.read().clone()).admitting(admission))
     }
 
     /// Counts the batch once. If the caller stops waiting, it is counted all the same.
@@ -150,7 +150,7 @@ impl Ingest {
     /// batch's events, and types of event that the history does not keep are not counted at all.
     pub async fn import(
         &self,
-        batch: Batch,
+        batch: Box<Batch>,
         reservation: Option<Reservation>,
     ) -> Result<Filed, NotCounted> {
         self.history.import(batch, reservation).await.map_err(NotCounted::HistoryFailed)

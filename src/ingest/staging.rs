@@ -45,7 +45,7 @@ impl<'s, 'a> Staging<'s, 'a> {
     }
 
     pub fn add(&mut self, submission: &'a Submission) -> Result<Receipt, NotCounted> {
-        let (batch, mut receipt) = (&submission.batch, Receipt::default());
+        let (batch, mut receipt) = (&*submission.batch, Receipt::default());
         if let Some(key) = submission.idempotency_key {
             let keys = &mut self.state.write().dedup[DedupScope::IdempotencyKeys];
             keys.prepare([&key].into_iter());

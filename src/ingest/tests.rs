@@ -48,7 +48,7 @@ impl Rig {
     fn submission(&self, source: &str, events: impl IntoIterator<Item = Value>) -> Submission {
         let (json, mut batch) = (Value::from_iter(events).to_string(), Batch::default());
         crate::event::decode(json.as_bytes(), &mut batch, &mut |_| true).unwrap();
-        Submission::new(batch, self.committer.readers.source(source), DedupScope::PostedIds)
+        Submission::new(batch.into(), self.committer.readers.source(source), DedupScope::PostedIds)
     }
 
     fn submit(&mut self, submission: Submission) -> Receipt {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use serde::Deserialize;
 
 use super::stored::{self, StateError, Stored};
-use crate::event::{Event, TotalsDelta};
+use crate::event::{Admission, Event, TotalsDelta};
 use crate::health::SourceHealth;
 use crate::ingest::{Ingest, NotCounted, Readers, Receipt, Reservation, Submission};
 use crate::state::{self, DedupScope, SourceChange};
@@ -105,7 +105,11 @@ impl Sink {
     }
 
     pub fn update(&self) -> Update {
-        Update(Submission::new(self.ingest.batch(), self.health.clone(), DedupScope::SourceIds))
+        Update(Submission::new(
+            self.ingest.batch(Admission::default()),
+            self.health.clone(),
+            DedupScope::SourceIds,
+        ))
     }
 
     /// Returns once the update is on disk, and its values can be read.

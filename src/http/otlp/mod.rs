@@ -51,7 +51,7 @@ async fn take(
     request: Request,
 ) -> Result<ExportLogsServiceResponse, Refusal> {
     let (head, body) = request.into_parts();
-    let mut batch = app.ingest.batch().admitting(Admission { scheduler, period: None });
+    let mut batch = app.ingest.batch(Admission { scheduler, period: None });
     let decoded = body::decode(app, &head.headers, body, move |request, reservation| {
         let mut records = records::read(request, encoding, reservation)?;
         let json = std::mem::take(&mut records.json);

@@ -145,10 +145,10 @@ impl HistoryHandle {
 
     pub(super) async fn import(
         &self,
-        batch: Batch,
+        batch: Box<Batch>,
         reservation: Option<Reservation>,
     ) -> Result<Filed, String> {
-        self.ask(|reply| Job::Import(Box::new(batch), reservation, reply)).await
+        self.ask(|reply| Job::Import(batch, reservation, reply)).await
     }
 
     /// What is in the outbox is still filed.
