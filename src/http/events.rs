@@ -2,8 +2,8 @@
 
 use std::mem::take;
 
-use axum::Json;
 use axum::extract::{Request, State};
+use axum::http::{HeaderValue, header};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use schemars::JsonSchema;
@@ -45,6 +45,16 @@ fn is_zero(number: &u64) -> bool {
     *number == 0
 }
 
+/// As axum's `Json` would, in fewer steps, since this is part of the cost of each single event.
+impl IntoResponse for Reply {
+    fn into_response(self) -> Response {
+        let mut response = Response::new(serde_json::to_vec(&self).unwrap_or_default().into());
+        let json = HeaderValue::from_static("application/json");
+        response.headers_mut().insert(header::CONTENT_TYPE, json);
+        response
+    }
+}
+
 impl From<Receipt> for Reply {
     fn from(Receipt { accepted, duplicates, rejected, errors, .. }: Receipt) -> Reply {
         Reply { accepted, duplicates, rejected, errors, ..Reply::default() }
@@ -72,11 +82,11 @@ fn respond(app: &App, result: Result<Reply, Refusal>) -> Response {
         Ok(reply)
             if reply.rejected > 0 && reply.accepted + reply.duplicates + reply.skipped == 0 =>
         {
-            Reason::BadBody.respond(Json(reply))
+            Reason::BadBody.respond(reply)
         }
-        Ok(reply) => Json(reply).into_response(),
+        Ok(reply) => reply.into_response(),
         Err(Refusal { reason, message }) => {
-            reason.respond(Json(Reply { error: Some(message), ..Reply::default() }))
+            reason.respond(Reply { error: Some(message), ..Reply::default() })
         }
     }
 }

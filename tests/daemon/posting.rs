@@ -39,9 +39,9 @@ fn every_form_of_a_body_counts_the_same() {
     }
 }
 
-/// The decoder remembers how a body's earlier events were laid out.
+/// The decoder remembers how earlier events were laid out.
 #[test]
-fn events_of_many_layouts_count_in_one_body_as_they_do_one_by_one() {
+fn events_of_many_layouts_count_the_same() {
     fn scramble(value: &Value, random: &mut fastrand::Rng) -> String {
         let mut each = |value| scramble(value, random);
         match value {
@@ -62,27 +62,29 @@ fn events_of_many_layouts_count_in_one_body_as_they_do_one_by_one() {
             scalar => scalar.to_string(),
         }
     }
-    let (mut random, singly, together) =
+    let (mut random, plain, scrambled) =
         (fastrand::Rng::with_seed(1), Daemon::start(), Daemon::start());
     let examples = EXAMPLE.lines().map(|line| serde_json::from_str(line).unwrap());
     let events = examples.cycle().take(220).map(|event| scramble(&event, &mut random));
     let events: Vec<String> = events.collect();
-    let accepted: u64 = events.iter().map(|event| singly.count(event)).sum();
-    assert!(accepted > 100, "{accepted}");
-    assert_eq!(together.count(lines(&events)), accepted);
+    assert_eq!(scrambled.count(lines(&events)), 220);
+    assert_eq!(plain.count(EXAMPLE.repeat(20)), 220);
     let counts = |daemon: &Daemon| {
         let samples = daemon.scrape().of_schedulers().samples.into_iter();
         // Sums of floats differ in their last digit with the order of adding.
         Vec::from_iter(samples.map(|(series, value)| (series, value as f32)))
     };
-    assert_eq!(counts(&together), counts(&singly));
+    assert_eq!(counts(&scrambled), counts(&plain));
 }
 
 #[test]
 fn what_a_log_shipper_adds_is_ignored_however_odd() {
     let daemon = Daemon::start();
     let deep = format!("{}{}", "[".repeat(1000), "]".repeat(1000));
-    for odd in [r#""cut \ud83d""#, r#"{"\ud83d":["\ude00"]}"#, "1e999", &"9".repeat(5000), &deep] {
+    // A plain value comes twice, since each reply must name the field.
+    for odd in
+        [r#""cut \ud83d""#, r#"{"\ud83d":["\ude00"]}"#, "1", "1", "1e999", &"9".repeat(5000), &deep]
+    {
         let event =
             format!(r#"{{"log":{odd},"type":"slot_validation","job":"j","outcome":"failed"}}"#);
         let reply = daemon.post(lines([&event, &event])).expect(200);

@@ -1,16 +1,17 @@
 //! A sender lays out each type of event in the same way every time. So the text that led from one
 //! value to the next is remembered, and when it comes again it need not be parsed again.
 
+use std::cell::RefCell;
+
 use enumset::EnumSet;
 use strum::VariantArray;
 
 use super::json::Json;
 use crate::event::{Field, Schema, Type};
 
-/// In a smaller body, too little repeats to pay for the table.
-const LEAST_BODY_BYTES: usize = 2048;
 /// A victim, a veto, and an event whose type has not been read yet.
 const UNTYPED_OBJECTS: usize = 3;
+const OBJECTS: usize = UNTYPED_OBJECTS + Type::VARIANTS.len();
 const GAPS_IN_AN_OBJECT: usize = EnumSet::<Field>::variant_count() as usize + 1;
 
 /// The gap before a field, known by the sort of object and the field that was read last.
@@ -48,27 +49,36 @@ impl Gap {
     }
 }
 
-/// For each gap, the field that came next and the text that led to its value, such as `,"job":`.
-/// That text may include ignored fields, which were noted for the reply the first time.
-pub(super) struct Layout<'a>(Vec<Option<(Field, &'a [u8])>>);
+/// For each gap, the field that came next.
+pub(super) struct Layout([Option<Key>; OBJECTS * GAPS_IN_AN_OBJECT]);
 
-impl<'a> Layout<'a> {
-    pub fn for_body(bytes: usize) -> Layout<'a> {
-        let objects =
-            if bytes < LEAST_BODY_BYTES { 0 } else { UNTYPED_OBJECTS + Type::VARIANTS.len() };
-        Layout(vec![None; objects * GAPS_IN_AN_OBJECT])
-    }
+/// A field, and the text that led to its value, such as `,"job":`.
+#[derive(Clone, Copy)]
+struct Key {
+    field: Field,
+    length: u8,
+    text: [u8; 30],
+}
 
+thread_local! {
+    /// Kept from one body to the next, for senders of single events. It changes no result.
+    pub(super) static LAYOUT: RefCell<Layout> = const { RefCell::new(Layout([None; _])) };
+}
+
+impl Layout {
     /// Steps over the next key, if it is written just as the last one in this gap was.
     #[inline(always)]
-    pub fn recognize(&self, gap: Gap, json: &mut Json<'a>) -> Option<Field> {
-        let (field, text) = (*self.0.get(gap.0)?)?;
-        json.skip_if(text).then_some(field)
+    pub fn recognize(&self, gap: Gap, json: &mut Json<'_>) -> Option<Field> {
+        let key = self.0[gap.0].as_ref()?;
+        json.skip_if(&key.text[..key.length.into()]).then_some(key.field)
     }
 
-    pub fn remember(&mut self, gap: Gap, field: Field, text: &'a [u8]) {
-        if let Some(next) = self.0.get_mut(gap.0) {
-            *next = Some((field, text));
+    /// A text that is too long is not remembered.
+    pub fn remember(&mut self, gap: Gap, field: Field, text: &[u8]) {
+        let mut key = Key { field, length: text.len() as u8, text: [0; _] };
+        if let Some(room) = key.text.get_mut(..text.len()) {
+            room.copy_from_slice(text);
+            self.0[gap.0] = Some(key);
         }
     }
 }

@@ -10,6 +10,7 @@ use std::fmt::Display;
 
 use super::Batch;
 pub use json::Json;
+use layout::LAYOUT;
 use reader::Reader;
 use scalar::Scalar;
 
@@ -92,5 +93,6 @@ pub fn decode(
         return Err(DecodeError::Empty);
     }
     batch.expect_json(body.len());
-    Reader::new(text, batch, has_room).read_all().map_err(|error| *error)
+    let read = |layout: &mut _| Reader::new(Json::new(text), layout, batch, has_room).read_all();
+    LAYOUT.with_borrow_mut(read).map_err(|error| *error)
 }

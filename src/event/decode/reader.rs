@@ -20,7 +20,7 @@ const MAX_ENTRIES: usize = 200_000;
 
 pub(super) struct Reader<'b, 'a> {
     json: Json<'a>,
-    layout: Layout<'a>,
+    layout: &'b mut Layout,
     batch: &'b mut Batch,
     has_room: &'b mut dyn FnMut(usize) -> bool,
     allowance: Allowance,
@@ -68,11 +68,11 @@ impl Draft<'_> {
 
 impl<'b, 'a> Reader<'b, 'a> {
     pub fn new(
-        text: &'a str,
+        json: Json<'a>,
+        layout: &'b mut Layout,
         batch: &'b mut Batch,
         has_room: &'b mut dyn FnMut(usize) -> bool,
     ) -> Self {
-        let (json, layout) = (Json::new(text), Layout::for_body(text.len()));
         Reader {
             json,
             layout,
@@ -144,11 +144,14 @@ impl<'b, 'a> Reader<'b, 'a> {
     /// Steps over the keys that this sort of object does not have, and notes them for the reply.
     #[inline(never)]
     fn parse_next_field(&mut self, object: Object, last: Option<Field>) -> Step<Option<Field>> {
-        let (start, mut is_first) = (self.json, last.is_none());
-        let gap = Gap::new(object, last);
+        let (mut start, mut is_first) = (Some(self.json), last.is_none());
         while let Some(key) = self.json.key(take(&mut is_first))? {
+            // After an ignored key nothing is remembered, since the next body must report it too.
+            let start = start.take();
             if let Some(field) = key.parse().ok().filter(|field| object.may_have(*field)) {
-                self.layout.remember(gap, field, self.json.since(start));
+                if let Some(start) = start {
+                    self.layout.remember(Gap::new(object, last), field, self.json.since(start));
+                }
                 return Ok(Some(field));
             }
             let kind = self.json.peek()?;
