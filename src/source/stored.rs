@@ -45,7 +45,9 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
 }
 
 pub(super) fn to_bytes<T: Stored>(value: &T) -> Vec<u8> {
-    postcard::to_extend(value, vec![T::VERSION]).expect("source state can be written to a Vec")
+    let mut bytes = vec![T::VERSION];
+    crate::record::append(&mut bytes, value);
+    bytes
 }
 
 pub(super) fn from_bytes<T: Stored>(bytes: &[u8]) -> Result<T, StateError> {
