@@ -36,7 +36,7 @@ impl Committer {
     }
 
     pub(super) fn check_backlog(&self, batch: &Batch) -> Result<(), NotCounted> {
-        if !batch.events().iter().any(Facts::has_place_for) || !self.is_backlog_full() {
+        if !self.is_backlog_full() || !batch.events().iter().any(Facts::has_place_for) {
             return Ok(());
         }
         let health = &self.readers.health;
