@@ -23,11 +23,13 @@ fn required<T>(field: Field, value: Option<T>) -> Checked<T> {
 }
 
 /// Returns the event's type, once it has every field that the type requires.
-#[inline]
+#[inline(always)]
 pub(super) fn complete(event: &Event<'_>) -> Checked<Type> {
     let r#type = required(Field::Type, event.r#type)?;
-    let missing = r#type.schema().required.iter().find(|field| !event.has(*field));
-    missing.map_or(Ok(r#type), |field| Err(Fault::missing(field)))
+    match (r#type.schema().required - event.given()).iter().next() {
+        Some(field) => Err(Fault::missing(field)),
+        None => Ok(r#type),
+    }
 }
 
 #[inline]

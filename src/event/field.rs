@@ -69,22 +69,21 @@ impl Schema {
 }
 
 impl Event<'_> {
-    /// Whether a field that some type requires has a value.
+    /// Of the fields that some type requires, those that have a value.
     #[inline]
-    pub(super) fn has(&self, field: Field) -> bool {
-        match field {
-            Field::Type => self.r#type.is_some(),
-            Field::Job => !self.job.is_empty(),
-            Field::Victims => !self.victims.is_empty(),
-            Field::Vetoes => !self.vetoes.is_empty(),
-            Field::Outcome => self.outcome.is_some(),
-            Field::DurationSeconds => self.duration_seconds.is_some(),
-            Field::Resources => self.resources.is_some(),
-            Field::RuntimeSeconds => self.runtime_seconds.is_some(),
-            Field::Tasks => self.tasks.is_some(),
-            Field::Sorter => !self.sorter.is_empty(),
-            _ => false,
-        }
+    pub(super) fn given(&self) -> EnumSet<Field> {
+        let given =
+            |field, has_value| if has_value { EnumSet::only(field) } else { EnumSet::new() };
+        given(Field::Type, self.r#type.is_some())
+            | given(Field::Job, !self.job.is_empty())
+            | given(Field::Victims, !self.victims.is_empty())
+            | given(Field::Vetoes, !self.vetoes.is_empty())
+            | given(Field::Outcome, self.outcome.is_some())
+            | given(Field::DurationSeconds, self.duration_seconds.is_some())
+            | given(Field::Resources, self.resources.is_some())
+            | given(Field::RuntimeSeconds, self.runtime_seconds.is_some())
+            | given(Field::Tasks, self.tasks.is_some())
+            | given(Field::Sorter, !self.sorter.is_empty())
     }
 }
 

@@ -5,16 +5,23 @@
 //! without a new version.
 
 use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Error, Gap, Result, UNKNOWN, Window};
 use crate::event::batch::{Batch, PackedEvent, Payload, Span};
 use crate::event::cause;
-use crate::key::text;
 use crate::record::append;
 use crate::time::Time;
 
 const VERSION: u8 = 1;
+
+/// A name. It was checked to be UTF-8 when it came, and to check it twice more would be slow.
+pub(super) type Text<'a> = &'a Bytes;
+
+pub(super) fn text(name: &(impl AsRef<[u8]> + ?Sized)) -> Text<'_> {
+    Bytes::new(name.as_ref())
+}
 
 #[derive(Deserialize)]
 pub(super) struct Fact<'a> {
@@ -28,7 +35,8 @@ pub(super) struct Fact<'a> {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Body<'a> {
     Work {
-        scheduler: &'a str,
+        #[serde(borrow)]
+        scheduler: Text<'a>,
         lost: Option<Decision<'a>>,
         finished: Option<Finished<'a>>,
     },
@@ -50,10 +58,11 @@ pub(super) struct Identity {
 pub(super) struct Decision<'a> {
     pub kind: Kind,
     /// These three are the preemptor's.
-    pub tenant: &'a str,
-    pub job: &'a str,
-    pub tier: &'a str,
-    pub cause: &'a str,
+    #[serde(borrow)]
+    pub tenant: Text<'a>,
+    pub job: Text<'a>,
+    pub tier: Text<'a>,
+    pub cause: Text<'a>,
     /// The tasks that each of `victims` stands for.
     pub count: u64,
     pub decisions: u64,
@@ -77,39 +86,42 @@ pub enum Kind {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Victim<'a> {
-    pub tenant: &'a str,
-    pub job: &'a str,
-    pub tier: &'a str,
-    pub node: &'a str,
-    pub task: &'a str,
+    #[serde(borrow)]
+    pub tenant: Text<'a>,
+    pub job: Text<'a>,
+    pub tier: Text<'a>,
+    pub node: Text<'a>,
+    pub task: Text<'a>,
     pub runtime: Option<f64>,
     pub lost: Option<f64>,
     pub is_uncosted: bool,
-    pub amounts: Vec<(&'a str, f64)>,
+    pub amounts: Vec<(Text<'a>, f64)>,
 }
 
 /// Ended work that is not in any victim's runtime.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Finished<'a> {
-    pub tenant: &'a str,
+    #[serde(borrow)]
+    pub tenant: Text<'a>,
     /// Resource-seconds.
-    pub work: Vec<(&'a str, f64)>,
+    pub work: Vec<(Text<'a>, f64)>,
 }
 
 impl<'a> Decision<'a> {
     /// `count` decisions of the default cause, with no victims yet.
-    pub fn new(kind: Kind, [tenant, job]: [&'a str; 2], count: u64) -> Decision<'a> {
+    pub fn new(kind: Kind, [tenant, job]: [Text<'a>; 2], count: u64) -> Decision<'a> {
         let [tenant, job] = preemptor(tenant, job);
-        let (tier, cause, victims) = ("", cause::PRIORITY, Vec::new());
+        let (tier, cause, victims) = (text(""), text(cause::PRIORITY), Vec::new());
         Decision { kind, tenant, job, tier, cause, count, decisions: count, victims }
     }
 }
 
 /// An unnamed preemptor is a job, and if need be a tenant, so that both sides add up to the same.
-pub(super) fn preemptor<'a>(tenant: &'a str, job: &'a str) -> [&'a str; 2] {
-    match (tenant, job) {
-        ("", "" | UNKNOWN) => [UNKNOWN, UNKNOWN],
-        (_, "") => [tenant, UNKNOWN],
+pub(super) fn preemptor<'a>(tenant: Text<'a>, job: Text<'a>) -> [Text<'a>; 2] {
+    let unknown = text(UNKNOWN);
+    match (tenant.is_empty(), job.is_empty() || job == unknown) {
+        (true, true) => [unknown, unknown],
+        (false, true) => [tenant, unknown],
         _ => [tenant, job],
     }
 }
@@ -183,7 +195,7 @@ fn work<'a>(batch: &'a Batch, event: &PackedEvent) -> Body<'a> {
     let names = batch.names(event);
     let [scheduler, tenant, job] = [names.scheduler, names.tenant, names.job].map(text);
     let name = |span: Span| text(batch.text(span));
-    let scaled = |amounts: Span, factor: f64| -> Vec<(&str, f64)> {
+    let scaled = |amounts: Span, factor: f64| -> Vec<(Text<'_>, f64)> {
         batch.amounts(amounts).map(|(resource, amount)| (text(resource), amount * factor)).collect()
     };
     let (mut lost, mut finished) = (None, None);
@@ -192,7 +204,7 @@ fn work<'a>(batch: &'a Batch, event: &PackedEvent) -> Body<'a> {
             let decision =
                 lost.insert(Decision::new(Kind::Task, [tenant, job], event.count as u64));
             (decision.tier, decision.cause) = (name(tier), name(cause));
-            if decision.cause == cause::GANG {
+            if decision.cause == text(cause::GANG) {
                 decision.decisions = 0;
             }
             decision.victims.extend(batch.victims(victims).iter().map(|victim| Victim {
@@ -213,7 +225,8 @@ fn work<'a>(batch: &'a Batch, event: &PackedEvent) -> Body<'a> {
         Payload::TotalsDelta { victims, lost: amounts, ended } => {
             let amounts = scaled(amounts, 1.0);
             if victims > 0 || amounts.iter().any(|(_, work)| *work > 0.0) {
-                let decision = lost.insert(Decision::new(Kind::Total, ["", ""], victims.into()));
+                let decision =
+                    lost.insert(Decision::new(Kind::Total, [text(""); 2], victims.into()));
                 decision.victims.push(Victim { tenant, job, amounts, ..Victim::default() });
             }
             finished = Some(Finished { tenant, work: scaled(ended, 1.0) });

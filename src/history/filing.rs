@@ -8,13 +8,14 @@ use rusqlite::Connection;
 use super::database::Meta;
 use super::day::DayChange;
 use super::facts::{self, Body, Decision, Fact, Finished};
+use super::inserter::Inserter;
 use super::names::NameCache;
 use super::seen::Seen;
-use super::victims::{Figures, Inserter, stored};
+use super::victims::{self, Figures, stored};
 use super::window::{QUARTER_MS, day_of};
 use super::{DecisionId, Gap, NameId, Result, Window, removal};
-use crate::background;
 use crate::time::Time;
+use crate::{background, key};
 
 /// Filing gives way to posts after each fact at first. For each so many bytes in the transaction it
 /// files one more fact before it does so, or a large backlog would only grow.
@@ -91,6 +92,7 @@ impl<'t> Filing<'t> {
     }
 
     pub fn finish(self) -> Result<Filed> {
+        self.victims.finish()?;
         self.days.into_values().try_for_each(|day| day.write(self.database))?;
         for (scheduler, imported) in &self.imported {
             Gap::fill(self.database, self.meta, scheduler, *imported)?;
@@ -117,7 +119,7 @@ impl<'t> Filing<'t> {
         let id = match origin {
             Origin::Commit(number) => DecisionId::new(time, number, position),
             Origin::Import => {
-                self.note_import(scheduler, time);
+                self.note_import(key::text(scheduler), time);
                 DecisionId::imported(time, self.meta.next_victim)
             }
         };
@@ -155,7 +157,7 @@ impl<'t> Filing<'t> {
         }
     }
 
-    fn intern(&mut self, name: &str, time: Time) -> Result<NameId> {
+    fn intern(&mut self, name: &[u8], time: Time) -> Result<NameId> {
         self.names.intern(self.database, self.meta, name, day_of(time))
     }
 
@@ -170,7 +172,7 @@ impl<'t> Filing<'t> {
         let pack = open(&mut self.days, self.database, self.meta, day)?.pack(self.database)?;
         let first_number = self.meta.next_victim;
         self.meta.next_victim += decision.victims.len() as u64;
-        let mut intern = |name| self.names.intern(self.database, self.meta, name, day);
+        let mut intern = |name: &[u8]| self.names.intern(self.database, self.meta, name, day);
         let (cause, preemptor_tier) = (intern(decision.cause)?, intern(decision.tier)?);
         let (preemptor_tenant, preemptor_job) = (intern(decision.tenant)?, intern(decision.job)?);
         for (number, victim) in (first_number..).zip(&decision.victims) {
@@ -196,7 +198,7 @@ impl<'t> Filing<'t> {
                 runtime: victim.runtime.map(stored),
                 lost: victim.lost.or(victim.runtime).map(stored),
             };
-            self.victims.insert(&figures, victim, id, received)?;
+            self.victims.push(victims::row(&figures, victim, id, received))?;
             pack.push(&figures, is_first);
             for &(resource, amount) in &victim.amounts {
                 pack.push_amount(intern(resource)?, stored(amount));
@@ -208,7 +210,7 @@ impl<'t> Filing<'t> {
     fn file_finished(&mut self, scheduler: NameId, ended: &Finished<'_>, time: Time) -> Result<()> {
         let (day, quarter) = (day_of(time), (time.0 / QUARTER_MS) as i64);
         let change = open(&mut self.days, self.database, self.meta, day)?;
-        let mut intern = |name| self.names.intern(self.database, self.meta, name, day);
+        let mut intern = |name: &[u8]| self.names.intern(self.database, self.meta, name, day);
         let tenant = intern(ended.tenant)?;
         for &(resource, work) in ended.work.iter().filter(|(_, work)| *work > 0.0) {
             change.add_finished((quarter, scheduler, tenant, intern(resource)?), work);

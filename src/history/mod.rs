@@ -22,6 +22,7 @@ mod error;
 mod facts;
 mod filing;
 mod gaps;
+mod inserter;
 mod names;
 mod opening;
 mod pack;

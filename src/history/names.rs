@@ -5,6 +5,7 @@ use rusqlite::{Connection, Row, params};
 
 use super::database::{Meta, checksum};
 use super::{Error, Result};
+use crate::key;
 
 pub type NameId = u32;
 
@@ -86,7 +87,7 @@ impl Name {
 /// The writer's memory of the names that it used lately, with the day that each is kept until.
 #[derive(Default)]
 pub(super) struct NameCache {
-    known: HashMap<Box<str>, (NameId, u32)>,
+    known: HashMap<Box<[u8]>, (NameId, u32)>,
     bytes: usize,
 }
 
@@ -97,7 +98,7 @@ impl NameCache {
         &mut self,
         database: &Connection,
         meta: &mut Meta,
-        name: &str,
+        name: &[u8],
         day: u32,
     ) -> Result<NameId> {
         if name.is_empty() {
@@ -105,7 +106,7 @@ impl NameCache {
         }
         match self.known.get(name) {
             Some(&(id, kept_until_day)) if day <= kept_until_day => Ok(id),
-            _ => self.store(database, meta, name, day),
+            _ => self.store(database, meta, key::text(name), day),
         }
     }
 
@@ -132,7 +133,7 @@ impl NameCache {
             *self = NameCache::default();
         }
         self.bytes += name.len() + CACHE_ENTRY_BYTES;
-        self.known.insert(name.into(), (stored.id, stored.kept_until_day));
+        self.known.insert(name.as_bytes().into(), (stored.id, stored.kept_until_day));
         Ok(stored.id)
     }
 }

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use rusqlite::{CachedStatement, Connection, params};
+use rusqlite::Connection;
 use serde::Serialize;
 use strum::EnumCount;
 
 use super::database::checksum;
+use super::inserter::NewRow;
 use super::{Dimension, Error, Kind, NameId, Result, facts};
+use crate::key;
 use crate::time::Time;
 
 /// These have columns of their own, so the list is part of the stored format. The rest share one
@@ -89,51 +91,45 @@ struct Details<'a> {
     other_resources: Option<&'a str>,
 }
 
-pub(super) struct Inserter<'c>(CachedStatement<'c>);
-
-impl<'c> Inserter<'c> {
-    pub fn new(database: &'c Connection) -> Result<Inserter<'c>> {
-        Ok(Inserter(database.prepare_cached(
-            "INSERT INTO victims VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-        )?))
-    }
-
-    pub fn insert(
-        &mut self,
-        figures: &Figures,
-        victim: &facts::Victim<'_>,
-        decision: DecisionId,
-        received: Time,
-    ) -> Result<()> {
-        let (mut amounts, mut others) = ([None; COLUMN_RESOURCES.len()], BTreeMap::new());
-        for &(resource, amount) in &victim.amounts {
-            match COLUMN_RESOURCES.iter().position(|usual| *usual == resource) {
-                Some(column) => amounts[column] = Some(stored(amount)),
-                None => drop(others.insert(resource, amount)),
-            }
+/// Makes a victim's row.
+pub(super) fn row(
+    figures: &Figures,
+    victim: &facts::Victim<'_>,
+    decision: DecisionId,
+    received: Time,
+) -> NewRow {
+    let (mut amounts, mut others) = ([None; COLUMN_RESOURCES.len()], BTreeMap::new());
+    for &(resource, amount) in &victim.amounts {
+        match COLUMN_RESOURCES.iter().position(|usual| facts::text(usual) == resource) {
+            Some(column) => amounts[column] = Some(stored(amount)),
+            None => drop(others.insert(key::text(resource), amount)),
         }
-        let others = (!others.is_empty()).then(|| serde_json::to_string(&others).ok()).flatten();
-        let rest_of_task = victim.task.strip_prefix(victim.job);
-        let details = Details {
-            delay: received.0 as i64 - figures.time.0 as i64,
-            decision: decision.tag,
-            task_follows_job: rest_of_task.is_some(),
-            task: rest_of_task.unwrap_or(victim.task),
-            amounts,
-            other_resources: others.as_deref(),
-        };
-        let names = &figures.names;
-        #[rustfmt::skip]
-        self.0.execute(params![
-            figures.number as i64, figures.time.0 as i64, details.delay, details.decision,
-            names[0], names[1], names[2], names[3], names[4], names[5], names[6], names[7], names[8],
-            details.task_follows_job, details.task,
-            figures.kind as u8, figures.tasks as i64, figures.decisions as i64, figures.is_uncosted,
-            figures.runtime, figures.lost.filter(|_| figures.lost != figures.runtime),
-            amounts[0], amounts[1], amounts[2], amounts[3], amounts[4], details.other_resources,
-            checksum(&(figures, &details)),
-        ])?;
-        Ok(())
+    }
+    let others = (!others.is_empty()).then(|| serde_json::to_string(&others).ok()).flatten();
+    let rest_of_task = victim.task.strip_prefix(&**victim.job);
+    let details = Details {
+        delay: received.0 as i64 - figures.time.0 as i64,
+        decision: decision.tag,
+        task_follows_job: rest_of_task.is_some(),
+        task: key::text(rest_of_task.unwrap_or(victim.task)),
+        amounts,
+        other_resources: others.as_deref(),
+    };
+    let (names, checksum) = (figures.names.map(i64::from), checksum(&(figures, &details)));
+    #[rustfmt::skip]
+    let integers = [
+        figures.number as i64, figures.time.0 as i64, details.delay, details.decision,
+        names[0], names[1], names[2], names[3], names[4], names[5], names[6], names[7], names[8],
+        details.task_follows_job.into(), figures.kind as i64, figures.tasks as i64,
+        figures.decisions as i64, figures.is_uncosted.into(), checksum.into(),
+    ];
+    let lost = figures.lost.filter(|_| figures.lost != figures.runtime);
+    let [cpu, cpu_mhz, gpu, memory, disk] = amounts;
+    NewRow {
+        integers: integers.map(Some),
+        floats: [figures.runtime, lost, cpu, cpu_mhz, gpu, memory, disk],
+        task: details.task.to_owned(),
+        other_resources: others,
     }
 }
 

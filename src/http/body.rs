@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axum::body::{Bytes, HttpBody};
 use axum::http::{HeaderMap, header};
+use futures_util::FutureExt;
 use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout_at};
 
@@ -79,14 +80,18 @@ async fn receive(
     mut body: impl HttpBody<Data = Bytes, Error: Display> + Unpin,
     reservation: &mut Reservation,
     timeout: Duration,
-) -> Result<Vec<u8>, Refusal> {
+) -> Result<Bytes, Refusal> {
     let announced = within_limit(body.size_hint().lower().try_into().unwrap_or(usize::MAX), "")?;
-    // Memory that is never written to costs nothing, so only what arrives is charged.
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(announced).map_err(|_| crate::ingest::Shortage::Busy)?;
-    let mut deadline = Instant::now() + timeout;
+    let (mut bytes, mut deadline) = (Vec::new(), None);
     loop {
-        let frame = timeout_at(deadline, body.frame()).await;
+        // A small body is there already, and needs no timer.
+        let frame = match body.frame().now_or_never() {
+            Some(frame) => Ok(frame),
+            None => {
+                let deadline = deadline.get_or_insert_with(|| Instant::now() + timeout);
+                timeout_at(*deadline, body.frame()).await
+            }
+        };
         let Some(frame) = frame.map_err(|_| {
             Reason::TooSlow.because("the body came too slowly; nothing was counted")
         })?
@@ -98,6 +103,13 @@ async fn receive(
         })?;
         let data = frame.into_data().unwrap_or_default();
         reservation.grow_to(COPIES * within_limit(bytes.len() + data.len(), "")?)?;
+        if bytes.is_empty() {
+            if body.is_end_stream() {
+                return Ok(data);
+            }
+            // Memory that is never written to costs nothing, so only what arrives is charged.
+            bytes.try_reserve_exact(announced).map_err(|_| crate::ingest::Shortage::Busy)?;
+        }
         bytes.extend_from_slice(&data);
         if body.is_end_stream() {
             break;
@@ -106,16 +118,16 @@ async fn receive(
             stop_doubling(&mut bytes);
         }
         let earned = Duration::from_secs_f64(data.len() as f64 / SLOWEST_PACE);
-        deadline = (deadline + earned).min(Instant::now() + timeout);
+        deadline = deadline.map(|deadline| (deadline + earned).min(Instant::now() + timeout));
     }
-    Ok(bytes)
+    Ok(bytes.into())
 }
 
 fn inflate(
-    packed: Vec<u8>,
+    packed: Bytes,
     compression: Compression,
     reservation: &mut Reservation,
-) -> Result<Vec<u8>, Refusal> {
+) -> Result<Bytes, Refusal> {
     const STEP: usize = 256 << 10;
     if compression == Compression::Identity {
         return Ok(packed);
@@ -132,5 +144,5 @@ fn inflate(
         stop_doubling(&mut bytes);
     }
     reservation.shrink_to(COPIES * bytes.len());
-    Ok(bytes)
+    Ok(bytes.into())
 }

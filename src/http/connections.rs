@@ -1,7 +1,8 @@
-//! The open connections and what each is doing. When places or reply memory run short, those that
-//! do nothing with theirs are closed.
+//! The open connections and what each is doing. Those that stay idle are closed, and when places or
+//! reply memory run short, so are those that do nothing with theirs.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -35,7 +36,7 @@ pub(super) struct Activity {
     holds: AtomicUsize,
     reply_bytes: AtomicUsize,
     /// To close at once.
-    close: Signal,
+    pub close: Signal,
     /// To close once the request in hand is answered.
     pub stop: Signal,
 }
@@ -89,6 +90,24 @@ impl Connections {
         Admitted { activity, connections: self.clone(), id, _place: place }
     }
 
+    /// Closes each connection that has had no request for `timeout`, or has not finished its
+    /// handshake or the head of one. That is cheaper than a timer which each request resets.
+    pub async fn close_idle(&self, timeout: Duration) -> Infallible {
+        loop {
+            let now = Instant::now();
+            let mut next_due = now + timeout;
+            for one in self.open.lock().values().filter(|one| !one.is_busy()) {
+                // Held, so that no request can begin between the look and the signal.
+                let last_progress = one.last_progress.lock();
+                match *last_progress + timeout {
+                    due if due <= now => one.close.give(),
+                    due => next_due = next_due.min(due),
+                }
+            }
+            tokio::time::sleep_until(next_due.max(now + timeout / 20).into()).await;
+        }
+    }
+
     /// That is the one that has been idle longest. A request that has stalled is cut only if
     /// requests take most of the places, so no number of idle connections can cut an upload.
     fn close_least_useful(&self) {
@@ -137,10 +156,10 @@ impl Activity {
         Hold { activity: self.clone(), reply_bytes }
     }
 
-    /// Bytes were read or written.
+    /// Bytes were read or written. Those of a request's head do not count.
     #[inline]
     pub fn note_traffic(&self, bytes: usize) {
-        if self.traffic.fetch_add(bytes, Relaxed) + bytes >= PROGRESS_BYTES {
+        if self.is_busy() && self.traffic.fetch_add(bytes, Relaxed) + bytes >= PROGRESS_BYTES {
             self.traffic.store(0, Relaxed);
             self.note_progress();
         }

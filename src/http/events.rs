@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use axum::extract::{Request, State};
-use axum::http::{HeaderValue, header};
+use axum::http::{HeaderName, HeaderValue, header};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use schemars::JsonSchema;
@@ -19,6 +19,7 @@ use crate::state::DedupScope;
 use crate::{background, key};
 
 pub(super) const PATH: &str = "/api/v1/events";
+static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
 /// What became of a post. The numbers count objects, whatever their `count`.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -114,7 +115,7 @@ fn unquoted(message: &str) -> String {
 async fn count(app: &App, peer: Peer, request: Request<Incoming>) -> Result<Reply, Refusal> {
     let (head, body) = request.into_parts();
     let MayPost { scheduler } = MayPost::check(app, &head, Some(&peer))?;
-    let key = head.headers.get("idempotency-key").filter(|key| !key.is_empty());
+    let key = head.headers.get(&IDEMPOTENCY_KEY).filter(|key| !key.is_empty());
     // The same body means other events under a token for another scheduler.
     let key =
         key.map(|key| key::join(scheduler.iter().map(String::as_bytes).chain([key.as_bytes()])));

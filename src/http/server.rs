@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::{Method, Request};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::timeout;
@@ -58,7 +58,24 @@ pub fn listen(address: &ListenAddress) -> io::Result<TcpListener> {
 
 /// Returns once `stopping` is cancelled and the requests in flight have been answered.
 pub async fn serve(listener: TcpListener, app: App, stopping: CancellationToken) {
-    let (router, connections) = (super::router(app.clone()), Connections::new());
+    let connections = Connections::new();
+    let serve_all = async {
+        accept_all(listener, &app, &connections, stopping).await;
+        connections.stop_all().await;
+    };
+    tokio::select! {
+        () = serve_all => {}
+        _ = connections.close_idle(app.timeout) => {}
+    }
+}
+
+async fn accept_all(
+    listener: TcpListener,
+    app: &App,
+    connections: &Arc<Connections>,
+    stopping: CancellationToken,
+) {
+    let router = super::router(app.clone());
     while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((stream, address)) => {
@@ -84,8 +101,6 @@ pub async fn serve(listener: TcpListener, app: App, stopping: CancellationToken)
             }
         }
     }
-    drop(listener);
-    connections.stop_all().await;
 }
 
 struct Connection {
@@ -108,11 +123,10 @@ impl Connection {
         };
         // Boxed, so that connections without TLS do not carry its state.
         Box::pin(async {
-            let handshake = timeout(self.app.timeout, tls.accept(stream));
-            let Some(stream) = self.activity.stop.unless_given(handshake).await else {
+            let Some(stream) = self.activity.stop.unless_given(tls.accept(stream)).await else {
                 return Ok(());
             };
-            let stream = stream??;
+            let stream = stream?;
             let has_certificate = stream.get_ref().1.peer_certificates().is_some();
             self.requests(stream, socket, Peer { has_certificate, ..peer }).await
         })
@@ -128,8 +142,7 @@ impl Connection {
         let service = hyper::service::service_fn(|request| self.answer(request, socket, peer));
         let served = {
             let mut http = http1::Builder::new();
-            http.timer(TokioTimer::new())
-                .header_read_timeout(self.app.timeout)
+            http.header_read_timeout(None)
                 .max_buf_size(BUFFER_BYTES)
                 // Otherwise hyper may copy a reply, and the copy would not be metered.
                 .writev(true);
@@ -154,6 +167,10 @@ impl Connection {
         peer: Peer,
     ) -> Result<Response, Infallible> {
         let (_busy, method) = (self.activity.hold(0), request.method().clone());
+        // It came just as its idle connection was closed. It would get no reply, so it must not count.
+        if self.activity.close.is_given() {
+            return std::future::pending().await;
+        }
         let response = if method == Method::POST && request.uri().path() == events::PATH {
             events::post(&self.app, peer, request).await
         } else {

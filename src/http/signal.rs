@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::task::Poll;
+use std::task::{Poll, Waker};
 
 use futures_util::task::AtomicWaker;
 
@@ -27,9 +27,11 @@ impl Signal {
 
     /// Does the work, or gives `None` if it has to wait once the signal is given.
     pub async fn unless_given<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        let mut work = pin!(work);
+        let (mut work, mut registered) = (pin!(work), None::<Waker>);
         poll_fn(|context| {
-            self.task.register(context.waker());
+            if !registered.as_ref().is_some_and(|waker| waker.will_wake(context.waker())) {
+                self.task.register(registered.insert(context.waker().clone()));
+            }
             match work.as_mut().poll(context) {
                 Poll::Pending if self.is_given() => Poll::Ready(None),
                 polled => polled.map(Some),

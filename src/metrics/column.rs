@@ -2,14 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Family, prefetch};
+use super::Family;
+use super::prefetch::prefetch;
+use crate::time::Now;
 
 /// A family and a slot in its column, in 31 bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SeriesId(u32);
 
 const FAMILY_BITS: u32 = 6;
-const _: () = assert!(Family::ALL.len() <= 1 << FAMILY_BITS);
+const _: () = assert!(Family::ALL.len() < 1 << FAMILY_BITS);
 
 impl SeriesId {
     pub(super) const PLACEHOLDER: SeriesId = SeriesId(0);
@@ -75,6 +77,18 @@ pub struct Activity {
     pub last_event: u32,
 }
 
+impl Activity {
+    #[inline(always)]
+    fn pack(self) -> f64 {
+        f64::from_bits(u64::from(self.touched) << 32 | u64::from(self.last_event))
+    }
+
+    #[inline(always)]
+    fn unpack(packed: f64) -> Activity {
+        Activity { touched: (packed.to_bits() >> 32) as u32, last_event: packed.to_bits() as u32 }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Column {
     /// A histogram's bounds; none for a counter.
@@ -133,19 +147,31 @@ impl Column {
 
     #[inline]
     pub fn activity(&self, slot: usize) -> Activity {
-        let bits = self.values[self.start_of(slot)].to_bits();
-        Activity { touched: (bits >> 32) as u32, last_event: bits as u32 }
+        Activity::unpack(self.values[self.start_of(slot)])
     }
 
     #[inline]
-    pub fn set_activity(&mut self, slot: usize, Activity { touched, last_event }: Activity) {
+    pub fn set_activity(&mut self, slot: usize, activity: Activity) {
         let start = self.start_of(slot);
-        self.values[start] = f64::from_bits(u64::from(touched) << 32 | u64::from(last_event));
+        self.values[start] = activity.pack();
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, slot: usize) {
+    pub fn prefetch_cells(&self, slot: usize) {
         prefetch(&self.values, self.start_of(slot));
+    }
+
+    /// Does nothing for a slot past the end. A vacant slot is not looked for, which would cost a
+    /// cache miss: it is overwritten when it is filled, or cleared when the replay ends.
+    #[inline(always)]
+    pub fn add(&mut self, slot: usize, cell: usize, delta: f64, second: u32, now: Now) {
+        let start = self.start_of(slot);
+        if let Some([activity, .., value]) = self.values.get_mut(start..start + 2 + cell) {
+            let last_event = Activity::unpack(*activity).last_event.min(now.wall.seconds());
+            let (touched, last_event) = (now.steady.seconds(), last_event.max(second));
+            *activity = Activity { touched, last_event }.pack();
+            *value += delta;
+        }
     }
 
     #[inline]

@@ -5,20 +5,23 @@ use std::hash::{BuildHasher, Hasher};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::prefetch;
+use super::prefetch::prefetch;
 use crate::key;
 
+const HINTS: usize = 1024;
+const VACANT_TAG: u32 = u32::MAX;
+
 /// Finds a label set by all of its bytes, never by a hash alone.
-#[derive(Default)]
 pub(super) struct Interner<T> {
     index: HashTable<u32>,
+    /// What [`Interner::find_frequent`] last found, by a hash that reads only the ends of a key.
+    hints: Box<[u32; HINTS]>,
     slots: Vec<Interned<T>>,
     vacant: Vec<u32>,
     hasher: RandomState,
 }
 
 /// Aligned, so that a row lies in two cache lines and never in three.
-#[derive(Default)]
 #[repr(align(32))]
 pub(super) struct Interned<T> {
     /// Tells apart equal keys that mean different things.
@@ -29,15 +32,34 @@ pub(super) struct Interned<T> {
     pub data: T,
 }
 
+impl<T> Default for Interner<T> {
+    fn default() -> Self {
+        let (index, slots, vacant, hasher) = Default::default();
+        Interner { index, hints: Box::new([0; _]), slots, vacant, hasher }
+    }
+}
+
+impl<T: Default> Default for Interned<T> {
+    fn default() -> Self {
+        Interned { tag: VACANT_TAG, key_length: 0, bytes: Box::default(), data: T::default() }
+    }
+}
+
 impl<T> Interned<T> {
     #[inline(always)]
     fn is(&self, tag: u32, key: &[u8]) -> bool {
-        self.tag == tag && key::same(self.key(), key)
+        self.tag == tag && self.key_length as usize == key.len() && key::same(self.key(), key)
     }
 
     #[inline]
     pub fn key(&self) -> &[u8] {
         &self.bytes[..self.key_length as usize]
+    }
+
+    #[inline(always)]
+    pub fn prefetch_key(&self) {
+        prefetch(&self.bytes, 0);
+        prefetch(&self.bytes, self.key_length as usize);
     }
 
     /// `name="value",` for each label that is not empty.
@@ -61,6 +83,27 @@ impl<T: Default> Interner<T> {
         self.confirm(self.guess(tag, key)?, tag, key)
     }
 
+    /// Quicker than `find` for the few keys that come again and again, and slower for others.
+    #[inline(always)]
+    pub fn find_frequent(&mut self, tag: u32, key: &[u8]) -> Option<u32> {
+        let ends = match key {
+            [first, .., last] => u32::from_le_bytes([key.len() as u8, *first, *last, 0]),
+            _ => 0,
+        };
+        let mixed = (tag ^ ends << 8).wrapping_mul(0x9E37_79B9);
+        let position = (mixed >> (u32::BITS - HINTS.ilog2())) as usize;
+        let hint = self.hints[position];
+        match self.slots.get(hint as usize).is_some_and(|slot| slot.is(tag, key)) {
+            true => Some(hint),
+            false => self.find_and_hint(position, tag, key),
+        }
+    }
+
+    #[inline(never)]
+    fn find_and_hint(&mut self, position: usize, tag: u32, key: &[u8]) -> Option<u32> {
+        self.find(tag, key).inspect(|number| self.hints[position] = *number)
+    }
+
     /// Finds the number that a key probably has, by its hash alone. `None` is certain. To look up
     /// many keys, guess them all, and then prefetch and confirm them in turn.
     #[inline(always)]
@@ -78,21 +121,11 @@ impl<T: Default> Interner<T> {
         self.index.find(hash(&self.hasher, tag, key), |number| self[*number].is(tag, key)).copied()
     }
 
-    /// Call it before each confirmation, with the guesses that are left. A key is reached through
-    /// its slot, so slots are fetched further ahead than keys. Each may lie in two cache lines.
+    /// A slot may lie in two cache lines.
     #[inline(always)]
-    pub fn prefetch(&self, guesses: &[Option<u32>]) {
-        const SLOTS_AHEAD: usize = 8;
-        const KEYS_AHEAD: usize = 4;
-        if let Some(&Some(far)) = guesses.get(SLOTS_AHEAD) {
-            prefetch(&self.slots, far as usize);
-            prefetch(&self.slots, far as usize + 1);
-        }
-        if let Some(&Some(near)) = guesses.get(KEYS_AHEAD) {
-            let key = self[near].key();
-            prefetch(key, 0);
-            prefetch(key, key.len());
-        }
+    pub fn prefetch_slot(&self, number: u32) {
+        prefetch(&self.slots, number as usize);
+        prefetch(&self.slots, number as usize + 1);
     }
 
     /// The key must be new.

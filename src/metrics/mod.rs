@@ -12,8 +12,10 @@ mod fold;
 mod hold;
 mod interner;
 mod label;
+mod lookahead;
 pub mod packed;
 mod pending;
+mod prefetch;
 mod quota;
 mod row;
 mod rules;
@@ -38,10 +40,3 @@ pub use status::{Attempt, AttemptOutcome, JobStatus};
 pub use table::{Limits, Table};
 pub use tally::{Locked, count};
 pub use view::{RowView, SeriesView};
-
-/// Has the processor fetch an item into its cache while other work goes on. Counting would
-/// otherwise be mostly waiting for memory, since each series is in a place of its own.
-#[inline(always)]
-fn prefetch<T>(items: &[T], position: usize) {
-    branches::prefetch_read_data::<T, 0>(items.as_ptr().wrapping_add(position));
-}

@@ -1,20 +1,21 @@
-//! Additions and job statuses, packed by hand because they are most of what is written. Numbers
-//! are little-endian.
+//! Additions and attempts, packed by hand because they are most of what is written. Numbers are
+//! little-endian.
 //!
 //! An addition starts with a series id, as a `u32`. If its top bit is set, 1 is added to a counter
 //! and nothing follows. Otherwise a byte counts the cells that follow, each as a byte for its
 //! position and an `f64`. A count of 0 makes the entry a date instead: the `u32` that follows is
 //! the Unix second of the events in the next additions, which starts as that of the commit.
 //!
-//! A status is the id of any series of its job (`u32`), when the job last folded (`u32`), and a
-//! `u64` with the time of its last attempt above a byte for the outcome, which is 0 for none.
+//! An attempt is the id of any series of its job, as a `u32` whose top bit is set if the job was
+//! placed. If all its bits are set it is a date instead: the `u64` that follows is the time of the
+//! next attempts.
 
-use super::{Attempt, AttemptOutcome, BadChange, JobStatus, SeriesId};
+use super::{Attempt, AttemptOutcome, BadChange, SeriesId};
 use crate::time::Time;
 
 const PLUS_ONE: u32 = 1 << 31;
-
-type PackedStatus = [u8; 16];
+const PLACED: u32 = 1 << 31;
+const NEW_TIME: u32 = u32::MAX;
 
 /// What is added to one cell of a series.
 #[derive(Clone, Copy)]
@@ -26,20 +27,43 @@ pub struct Addition {
     pub second: u32,
 }
 
-pub(super) fn pack_additions<'a>(
-    additions: impl ExactSizeIterator<Item = (SeriesId, &'a [f64], u32)>,
-    mut current_second: u32,
-) -> Vec<u8> {
-    let mut out = Vec::with_capacity(8 * additions.len());
-    for (id, deltas, second) in additions {
-        if second != current_second {
-            current_second = second;
+/// Packed entries, and the date of the last one.
+#[derive(Default)]
+pub(super) struct Packer<Date> {
+    pub bytes: Vec<u8>,
+    date: Option<Date>,
+}
+
+impl<Date: Copy + PartialEq> Packer<Date> {
+    pub fn with_capacity(bytes: usize) -> Self {
+        Packer { bytes: Vec::with_capacity(bytes), date: None }
+    }
+
+    /// Returns whether it differs from the last.
+    #[inline(always)]
+    fn set_date(&mut self, date: Date) -> bool {
+        self.date.replace(date) != Some(date)
+    }
+
+    pub fn clear(&mut self) {
+        self.date = None;
+        self.bytes.clear();
+        // One huge commit should not keep its memory for good.
+        self.bytes.shrink_to(1 << 20);
+    }
+}
+
+impl Packer<u32> {
+    #[inline(always)]
+    pub fn push_addition(&mut self, id: SeriesId, deltas: &[f64], second: u32) {
+        let is_new_date = self.set_date(second);
+        let out = &mut self.bytes;
+        if is_new_date {
             out.extend_from_slice(&[0; 5]);
             out.extend_from_slice(&second.to_le_bytes());
         }
         if deltas == [1.0] {
-            out.extend_from_slice(&(id.to_bits() | PLUS_ONE).to_le_bytes());
-            continue;
+            return out.extend_from_slice(&(id.to_bits() | PLUS_ONE).to_le_bytes());
         }
         out.extend_from_slice(&id.to_bits().to_le_bytes());
         let count = out.len();
@@ -53,11 +77,22 @@ pub(super) fn pack_additions<'a>(
             }
         }
     }
-    out
+}
+
+impl Packer<Time> {
+    #[inline(always)]
+    pub fn push_attempt(&mut self, id: SeriesId, Attempt { time, outcome }: Attempt) {
+        if self.set_date(time) {
+            self.bytes.extend_from_slice(&NEW_TIME.to_le_bytes());
+            self.bytes.extend_from_slice(&time.0.to_le_bytes());
+        }
+        let placed = if outcome == AttemptOutcome::Placed { PLACED } else { 0 };
+        self.bytes.extend_from_slice(&(id.to_bits() | placed).to_le_bytes());
+    }
 }
 
 /// `second` is that of the commit.
-#[inline]
+#[inline(always)]
 pub fn unpack_additions(
     mut packed: &[u8],
     mut second: u32,
@@ -81,38 +116,31 @@ pub fn unpack_additions(
     Ok(())
 }
 
-#[inline]
-pub(super) fn pack_status(id: SeriesId, status: &JobStatus) -> PackedStatus {
-    let attempt = status.last_attempt.map_or(0, |last| last.time.0 << 8 | last.outcome as u64);
-    let first_half = u64::from(status.last_folded) << 32 | u64::from(id.to_bits());
-    (u128::from(attempt) << 64 | u128::from(first_half)).to_le_bytes()
-}
-
-pub(super) fn statuses(packed: &[u8]) -> Result<&[PackedStatus], BadChange> {
-    match packed.as_chunks() {
-        (statuses, []) => Ok(statuses),
-        _ => Err(BadChange::Damaged("a status is cut short")),
+/// `note` is given each attempt with its series id.
+#[inline(always)]
+pub(super) fn unpack_attempts(
+    mut packed: &[u8],
+    mut note: impl FnMut(u32, Attempt) -> Result<(), BadChange>,
+) -> Result<(), BadChange> {
+    let mut time = Time(0);
+    while !packed.is_empty() {
+        match u32::from_le_bytes(take(&mut packed)?) {
+            NEW_TIME => time = Time(u64::from_le_bytes(take(&mut packed)?)),
+            id => {
+                let is_placed = id & PLACED != 0;
+                let outcome =
+                    if is_placed { AttemptOutcome::Placed } else { AttemptOutcome::Refused };
+                note(id & !PLACED, Attempt { time, outcome })?;
+            }
+        }
     }
+    Ok(())
 }
 
-#[inline]
-pub(super) fn status_id(status: &PackedStatus) -> u32 {
-    u128::from_le_bytes(*status) as u32
-}
-
-#[inline]
-pub(super) fn unpack_status(status: &PackedStatus) -> JobStatus {
-    let bits = u128::from_le_bytes(*status);
-    let (last_folded, attempt) = ((bits >> 32) as u32, (bits >> 64) as u64);
-    let outcome = AttemptOutcome::from_repr(attempt as u8);
-    let last_attempt = outcome.map(|outcome| Attempt { time: Time(attempt >> 8), outcome });
-    JobStatus { last_attempt, last_folded }
-}
-
-#[inline]
+#[inline(always)]
 fn take<const N: usize>(packed: &mut &[u8]) -> Result<[u8; N], BadChange> {
     let Some((bytes, rest)) = packed.split_first_chunk() else {
-        return Err(BadChange::Damaged("an addition is cut short"));
+        return Err(BadChange::Damaged("an addition or an attempt is cut short"));
     };
     *packed = rest;
     Ok(*bytes)

@@ -1,31 +1,27 @@
 //! A row, and the index of its series.
 
-use super::{JobStatus, Scope, SeriesId, prefetch};
+use super::prefetch::prefetch;
+use super::{JobStatus, Scope, SeriesId};
 
 #[derive(Default)]
 pub(super) struct Row {
     pub scope: Scope,
     pub series: SeriesIndex,
     pub status: JobStatus,
-    /// Finds its status among the staged ones, if it has one there.
-    pub staged_status: u32,
 }
 
 /// A series, as its row knows it.
 #[derive(Clone, Copy)]
-pub(super) struct RowSeries {
+struct RowSeries {
     suffix: u32,
-    pub id: SeriesId,
-    /// Finds its addition among the staged ones, if it has one there.
-    pub staged: u32,
+    id: SeriesId,
 }
 
-const VACANT: RowSeries = RowSeries { suffix: u32::MAX, id: SeriesId::PLACEHOLDER, staged: 0 };
+const VACANT: RowSeries = RowSeries { suffix: u32::MAX, id: SeriesId::PLACEHOLDER };
 
 /// A row's series by their suffixes' numbers, in a hash table with linear probing.
 ///
-/// It is not hashbrown's, where a lookup is two cache misses in a row. Here it is one, at a place
-/// that is known beforehand, so it can be prefetched.
+/// It is not hashbrown's, whose memory cannot be prefetched.
 #[derive(Default)]
 pub(super) struct SeriesIndex {
     /// A quarter of them or more are vacant.
@@ -77,19 +73,18 @@ impl SeriesIndex {
         }
     }
 
+    /// Fetches all of it, unless it is larger than that of an ordinary job.
     #[inline(always)]
-    pub fn prefetch(&self, suffix: u32) {
-        prefetch(&self.slots, self.home(suffix));
+    pub fn prefetch(&self) {
+        const IN_A_CACHE_LINE: usize = 64 / size_of::<RowSeries>();
+        for line in 0..7 {
+            prefetch(&self.slots, self.slots.len().min(line * IN_A_CACHE_LINE));
+        }
     }
 
     #[inline(always)]
     pub fn get(&self, suffix: u32) -> Option<SeriesId> {
         Some(self.slots[self.position(suffix).ok()?].id)
-    }
-
-    #[inline(always)]
-    pub fn get_mut(&mut self, suffix: u32) -> Option<&mut RowSeries> {
-        Some(&mut self.slots[self.position(suffix).ok()?])
     }
 
     /// The suffix must be new.
@@ -104,7 +99,7 @@ impl SeriesIndex {
             }
         }
         self.first.get_or_insert(id);
-        self.put(RowSeries { suffix, id, staged: 0 });
+        self.put(RowSeries { suffix, id });
     }
 
     fn put(&mut self, series: RowSeries) {

@@ -22,6 +22,7 @@ impl<L: Locked> Tally<L> {
                 self.decision(&preemptor, count);
                 for victim in batch.victims(victims) {
                     self.victim(&mut preemptor, batch, victim, count);
+                    self.end_step();
                 }
             }
             Payload::SlotSearch { outcome, tier, duration } => {
@@ -43,7 +44,7 @@ impl<L: Locked> Tally<L> {
             }
             Payload::Pending { .. } => {}
             Payload::Sort { sorter, dirty, duration } => {
-                let scheduler = &mut self.row(Scope::Scheduler, names.scheduler);
+                let scheduler = &mut self.scheduler(names.scheduler);
                 self.observe(
                     scheduler,
                     SortDuration.with([dirty.into()], batch.text(sorter)),
@@ -103,7 +104,7 @@ impl<L: Locked> Tally<L> {
         self.add(job, PlacementAttempts.with([phase, outcome], NO_TEXT), count);
         if let Some(offers) = attempt.offers {
             self.add(job, OffersEvaluated.with([phase], NO_TEXT), offers * count);
-            let scheduler = &mut self.row(Scope::Scheduler, names.scheduler);
+            let scheduler = &mut self.scheduler(names.scheduler);
             self.observe(
                 scheduler,
                 OffersPerAttempt.with([phase, outcome], NO_TEXT),
@@ -131,7 +132,7 @@ impl<L: Locked> Tally<L> {
         count: f64,
     ) {
         if let Some(duration) = duration {
-            let scheduler = &mut self.row(Scope::Scheduler, names.scheduler);
+            let scheduler = &mut self.scheduler(names.scheduler);
             self.observe(scheduler, OperationDuration.with([operation], NO_TEXT), duration, count);
         }
     }
@@ -214,7 +215,7 @@ impl<L: Locked> Tally<L> {
         work: impl Iterator<Item = (&'w [u8], f64)>,
     ) {
         let Preemptor { names, tier, cause, scratch: labels, .. } = preemptor;
-        let scheduler = &mut self.row(Scope::Scheduler, names.scheduler);
+        let scheduler = &mut self.scheduler(names.scheduler);
         labels.clear();
         key::push(labels, [cause, tier, victim_tier]);
         self.add(scheduler, CauseTasks.with([], labels), tasks);

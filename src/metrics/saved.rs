@@ -6,18 +6,15 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::column::Series;
+use super::column::{Column, Series};
 use super::label::EnumLabel;
-use super::packed::{self, Addition};
+use super::packed::{self, Addition, Packer};
+use super::prefetch::{Delay, prefetch};
 use super::quota::Quota;
-use super::staged::StagedStatus;
 use super::tally::SeriesSuffix;
 use super::{Activity, Bounds, Buckets, Family, HoldStart, JobStatus, RowView, SeriesId, Table};
 use crate::key;
 use crate::time::Now;
-
-/// Changes are unpacked so many at a time, which gives their series time to reach the cache.
-const AT_A_TIME: usize = 256;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum TableChange<'a> {
@@ -33,11 +30,13 @@ pub enum TableChange<'a> {
     },
     /// As [`packed`] describes them.
     Additions(#[serde(with = "serde_bytes")] &'a [u8]),
-    Statuses(#[serde(with = "serde_bytes")] &'a [u8]),
+    Attempts(#[serde(with = "serde_bytes")] &'a [u8]),
     Expired(Vec<u32>),
     HoldStarted(HoldStart),
     /// Series with a lower serial are no longer held.
     Released(u64),
+    /// An event went to `(other)`, of the job of each of these series.
+    Folded(Cow<'a, [u32]>),
 }
 
 /// A series, but for its row's labels.
@@ -96,26 +95,26 @@ impl Table {
     }
 
     /// The new series first, then what is added to them and to the others.
-    pub fn save_staged(&self, now: Now, mut write: impl FnMut(TableChange<'_>)) {
+    pub fn save_staged(&self, mut write: impl FnMut(TableChange<'_>)) {
         let staged = &self.staged;
         for born in staged.born.chunk_by(|a, b| self.slot(*a).row == self.slot(*b).row) {
             write(self.save_series(born));
         }
-        if !staged.additions.items.is_empty() {
-            let additions = staged.additions.items.iter().map(|addition| {
-                let width = self.columns[addition.id.column()].width();
-                (
-                    addition.id,
-                    &staged.deltas[addition.start as usize..][..width],
-                    addition.last_event,
-                )
-            });
-            write(TableChange::Additions(&packed::pack_additions(additions, now.wall.seconds())));
+        let mut sums = Packer::with_capacity(14 * staged.sums.len());
+        for (id, sum) in &staged.sums {
+            let deltas = &staged.deltas[sum.start as usize..][..self.columns[id.column()].width()];
+            sums.push_addition(*id, deltas, sum.last_event);
         }
-        if !staged.statuses.items.is_empty() {
-            let pack = |StagedStatus { id, status, .. }: &_| packed::pack_status(*id, status);
-            let statuses = Vec::from_iter(staged.statuses.items.iter().map(pack));
-            write(TableChange::Statuses(statuses.as_flattened()));
+        for additions in [&staged.additions, &sums] {
+            if !additions.bytes.is_empty() {
+                write(TableChange::Additions(&additions.bytes));
+            }
+        }
+        if !staged.attempts.bytes.is_empty() {
+            write(TableChange::Attempts(&staged.attempts.bytes));
+        }
+        if !staged.folded.is_empty() {
+            write(TableChange::Folded(staged.folded.as_slice().into()));
         }
         // With no hold, scrapers read true values at once. A later hold must not take them back.
         if self.holds.is_off() && self.next_serial > self.holds.released_below() {
@@ -166,7 +165,14 @@ impl Table {
                 self.add_all(additions, now)?;
                 self.publish_exemplars();
             }
-            TableChange::Statuses(statuses) => self.set_statuses(statuses)?,
+            TableChange::Attempts(attempts) => self.note_attempts(attempts, now)?,
+            TableChange::Folded(ids) => {
+                for id in &*ids {
+                    if let Some(status) = self.stored_id(*id)?.and_then(|id| self.status_of(id)) {
+                        status.last_folded = now.steady.seconds();
+                    }
+                }
+            }
             TableChange::Expired(ids) => {
                 for id in ids {
                     self.stored_id(id)?.into_iter().for_each(|id| self.remove(id));
@@ -179,7 +185,7 @@ impl Table {
     }
 
     /// `None` for a series that is passed over.
-    #[inline]
+    #[inline(always)]
     fn stored_id(&self, bits: u32) -> Result<Option<SeriesId>, BadChange> {
         let (slot, family) = SeriesId::split_bits(bits);
         match self.stored_families.get(family) {
@@ -253,78 +259,58 @@ impl Table {
         Ok(())
     }
 
+    #[inline(never)]
     fn add_all(&mut self, packed: &[u8], now: Now) -> Result<(), BadChange> {
-        let (wall, steady) = (now.wall.seconds(), now.steady.seconds());
-        let mut additions = Vec::with_capacity(AT_A_TIME.min(packed.len()));
+        let add = |columns: &mut [Column], Addition { id, cell, delta, second }| {
+            let (slot, column) = SeriesId::split_bits(id);
+            columns[column].add(slot, cell, delta, second, now);
+        };
+        let mut waiting = Delay::default();
         packed::unpack_additions(
             packed,
-            wall,
+            now.wall.seconds(),
             #[inline(always)]
             |addition| {
-                if let Some(id) = self.stored_id(addition.id)? {
-                    self.columns[id.column()].prefetch(id.slot());
-                    additions.push(Addition { id: id.to_bits(), ..addition });
+                let Some(id) = self.stored_id(addition.id)? else { return Ok(()) };
+                let column = &self.columns[id.column()];
+                let is_valid = addition.cell < column.width() && is_amount(addition.delta);
+                ensure(is_valid, "an addition is out of range")?;
+                column.prefetch_cells(id.slot());
+                if let Some(due) = waiting.push(Addition { id: id.to_bits(), ..addition }) {
+                    add(&mut self.columns, due);
                 }
-                match additions.len() {
-                    AT_A_TIME => self.add(&mut additions, wall, steady),
-                    _ => Ok(()),
-                }
+                Ok(())
             },
         )?;
-        self.add(&mut additions, wall, steady)
-    }
-
-    /// Takes additions whose ids are those of this table.
-    #[inline(never)]
-    fn add(
-        &mut self,
-        additions: &mut Vec<Addition>,
-        wall: u32,
-        steady: u32,
-    ) -> Result<(), BadChange> {
-        for &Addition { id, cell, delta, second } in &*additions {
-            let (slot, column) = SeriesId::split_bits(id);
-            let column = &mut self.columns[column];
-            ensure(cell < column.width() && is_amount(delta), "an addition is out of range")?;
-            // A vacant slot is not looked for, which would cost a cache miss. It is overwritten when
-            // it is filled, or cleared when the replay ends.
-            if slot < column.series.len() {
-                let last_event = column.activity(slot).last_event.min(wall).max(second);
-                column.set_activity(slot, Activity { touched: steady, last_event });
-                column.cells_mut(slot)[cell] += delta;
-            }
-        }
-        additions.clear();
+        waiting.finish().for_each(|due| add(&mut self.columns, due));
         Ok(())
     }
 
-    fn set_statuses(&mut self, packed: &[u8]) -> Result<(), BadChange> {
-        let mut rows = Vec::new();
-        for statuses in packed::statuses(packed)?.chunks(AT_A_TIME) {
-            // The rows are found in a loop of their own, where the cache misses overlap.
-            rows.clear();
-            for status in statuses {
-                let id = self.stored_id(packed::status_id(status))?;
-                rows.push(id.and_then(|id| self.row_of(id)));
-            }
-            for (row, status) in rows.iter().zip(statuses) {
-                if let Some(row) = row {
-                    self.rows[*row].data.status = packed::unpack_status(status);
-                }
-            }
-        }
+    #[inline(never)]
+    fn note_attempts(&mut self, packed: &[u8], now: Now) -> Result<(), BadChange> {
+        let note = |table: &mut Table, (id, attempt)| {
+            table.status_of(id).into_iter().for_each(|status| status.note_attempt(attempt, now));
+        };
+        let mut waiting = Delay::default();
+        packed::unpack_attempts(packed, |id, attempt| {
+            let Some(id) = self.stored_id(id)? else { return Ok(()) };
+            prefetch(&self.columns[id.column()].series, id.slot());
+            waiting.push((id, attempt)).into_iter().for_each(|due| note(self, due));
+            Ok(())
+        })?;
+        waiting.finish().for_each(|due| note(self, due));
         Ok(())
     }
 
     /// Sets the status of the job that this series belongs to.
-    #[inline]
     pub fn set_status(&mut self, id: SeriesId, status: JobStatus) {
-        self.row_of(id).into_iter().for_each(|row| self.rows[row].data.status = status);
+        self.status_of(id).into_iter().for_each(|old| *old = status);
     }
 
-    #[inline]
-    fn row_of(&self, id: SeriesId) -> Option<u32> {
-        Some(self.columns[id.column()].get(id.slot())?.row)
+    #[inline(always)]
+    fn status_of(&mut self, id: SeriesId) -> Option<&mut JobStatus> {
+        let row = self.columns[id.column()].get(id.slot())?.row;
+        Some(&mut self.rows[row].data.status)
     }
 
     /// Makes the replayed table ready for use, with the buckets that are configured now.

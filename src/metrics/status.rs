@@ -1,7 +1,6 @@
 //! What is known of a job beside its series.
 
 use serde::{Deserialize, Serialize};
-use strum::FromRepr;
 
 use crate::event::Outcome;
 use crate::time::{Now, Time};
@@ -20,10 +19,9 @@ pub struct Attempt {
     pub outcome: AttemptOutcome,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr, Serialize, Deserialize)]
-#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum AttemptOutcome {
-    Placed = 1,
+    Placed,
     Refused,
     /// Both, in an order that a store of format 1 did not keep.
     Mixed,

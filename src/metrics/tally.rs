@@ -5,7 +5,8 @@ use std::ops::DerefMut;
 
 use super::encode;
 use super::label::EnumLabel;
-use super::{Attempt, AttemptOutcome, Family, Label, Scope, Table};
+use super::lookahead::Lookahead;
+use super::{Attempt, AttemptOutcome, Family, Label, Scope, SeriesId, Table};
 use crate::event::batch::{Batch, PackedEvent};
 use crate::history::DecisionId;
 use crate::key;
@@ -55,16 +56,8 @@ pub(super) struct RowRef<'a> {
     number: Option<u32>,
 }
 
-/// Additions that are queued before they are made, which gives their series time to reach the cache.
-const QUEUED: usize = 256;
-
-/// An addition to a counter whose row and suffix exist, though perhaps not together.
-struct Addition {
-    place: Place,
-    event: u32,
-    second: u32,
-    amount: f64,
-}
+/// The events and victims that are counted between two turns of waiting readers.
+const STEPS_IN_A_TURN: usize = 64;
 
 /// The numbers of a series' row and suffix.
 pub(super) type Place = (u32, u32);
@@ -79,13 +72,13 @@ pub(super) struct Tally<L> {
     pub now: Now,
     /// When the event being counted happened.
     time: Time,
+    /// The same, in Unix seconds.
+    second: u32,
     /// The event being counted, if it is to be the exemplar of its preemption counters.
     exemplar: Option<DecisionId>,
-    queue: Vec<Addition>,
-    /// The position of the event being counted.
-    pub event: usize,
-    /// For each event, whether any of it went to `(other)`.
-    pub folded: Vec<bool>,
+    /// Whether any of the event being counted went to `(other)`.
+    has_folded: bool,
+    steps: usize,
     pub scratch: Vec<u8>,
 }
 
@@ -95,20 +88,26 @@ impl<L: Locked> Tally<L> {
         RowRef { key, number: self.table.find_row(scope, key) }
     }
 
+    #[inline(always)]
+    pub fn scheduler<'k>(&mut self, name: &'k [u8]) -> RowRef<'k> {
+        RowRef { key: name, number: self.table.rows.find_frequent(Scope::Scheduler as u32, name) }
+    }
+
+    /// Call it after each event and each victim.
+    #[inline(always)]
+    pub fn end_step(&mut self) {
+        self.steps += 1;
+        if self.steps.is_multiple_of(STEPS_IN_A_TURN) {
+            self.table.let_readers_in();
+        }
+    }
+
     /// Adds to a counter.
     #[inline(always)]
     pub fn add(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>, amount: f64) {
-        if let Some(preemption) = self.exemplar {
-            return self.add_with_exemplar(row, suffix, amount, preemption);
-        }
-        let Some(place) = self.known(row, suffix) else {
-            return self.add_to_new(row, suffix, amount);
-        };
-        let (event, second) = (self.event as u32, self.time.seconds());
-        self.table.rows[place.0].data.series.prefetch(place.1);
-        self.queue.push(Addition { place, event, second, amount });
-        if self.queue.len() == QUEUED {
-            self.flush();
+        match self.known(row, suffix).filter(|_| self.exemplar.is_none()) {
+            Some(id) => self.table.staged.add(id, amount, self.second),
+            None => self.add_slowly(row, suffix, amount),
         }
     }
 
@@ -120,73 +119,31 @@ impl<L: Locked> Tally<L> {
         value: f64,
         count: f64,
     ) {
+        let Some(id) = self.known(row, suffix).or_else(|| self.place_new(row, suffix)) else {
+            return;
+        };
         let column = self.table.column(suffix.family);
         let (width, bucket) = (column.width(), column.bucket_of(value));
-        let second = self.time.seconds();
-        let add_at = |table: &mut Table, place| {
-            let cells = table.staged_cells(place, width, second)?;
-            cells[bucket] += count;
-            cells[width - 1] += value * count;
-            Some(())
-        };
-        if self.known(row, suffix).and_then(|place| add_at(&mut self.table, place)).is_none()
-            && let Some(place) = self.place_new(row, suffix)
-        {
-            add_at(&mut self.table, place);
-        }
+        let cells = self.table.staged.sum(id, width, self.second);
+        cells[bucket] += count;
+        cells[width - 1] += value * count;
     }
 
     #[inline(always)]
-    fn known(&self, row: &RowRef<'_>, suffix: SeriesSuffix<'_>) -> Option<Place> {
-        Some((row.number?, self.table.suffixes.find(suffix.tag(), suffix.key)?))
+    fn known(&mut self, row: &RowRef<'_>, suffix: SeriesSuffix<'_>) -> Option<SeriesId> {
+        let table = &mut *self.table;
+        let place = (row.number?, table.suffixes.find_frequent(suffix.tag(), suffix.key)?);
+        table.series_at(place)
     }
 
-    #[inline(never)]
-    fn flush(&mut self) {
-        let (mut queue, event, time) = (std::mem::take(&mut self.queue), self.event, self.time);
-        for addition in &queue {
-            match self.table.staged_cells(addition.place, 1, addition.second) {
-                Some(cells) => cells[0] += addition.amount,
-                None => self.add_unmatched(addition),
-            }
-        }
-        queue.clear();
-        (self.queue, self.event, self.time) = (queue, event, time);
-        self.table.let_readers_in();
-    }
-
+    /// For a series that is new or folded, or that is to have an exemplar.
     #[cold]
-    fn add_unmatched(&mut self, addition: &Addition) {
-        let Addition { place: (row, suffix), event, second, amount } = *addition;
-        let (row_key, suffix) = (self.table.rows[row].key(), self.table.suffix(suffix));
-        let keys = [row_key, suffix.key].concat();
-        let (key, suffix_key) = keys.split_at(row_key.len());
-        let suffix = SeriesSuffix { family: suffix.family, enums: suffix.enums, key: suffix_key };
-        (self.event, self.time) = (event as usize, Time::from_seconds(second));
-        self.add_to_new(&mut RowRef { key, number: Some(row) }, suffix, amount);
-    }
-
-    #[cold]
-    fn add_to_new(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>, amount: f64) {
-        let place = self.place_new(row, suffix);
-        let cells = place.and_then(|place| self.table.staged_cells(place, 1, self.time.seconds()));
-        cells.into_iter().for_each(|cells| cells[0] += amount);
-    }
-
-    #[cold]
-    fn add_with_exemplar(
-        &mut self,
-        row: &mut RowRef<'_>,
-        suffix: SeriesSuffix<'_>,
-        amount: f64,
-        preemption: DecisionId,
-    ) {
+    fn add_slowly(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>, amount: f64) {
         // The rest of an event that uses up the budget is counted the fast way.
         self.exemplar.take_if(|_| !self.table.exemplar_budget.has_some(self.now));
-        let Some(place) = self.place_new(row, suffix) else { return };
-        let cells = self.table.staged_cells(place, 1, self.time.seconds());
-        cells.into_iter().for_each(|cells| cells[0] += amount);
-        if let Some(id) = self.table.series_at(place)
+        let Some(id) = self.place_new(row, suffix) else { return };
+        self.table.staged.add(id, amount, self.second);
+        if let Some(preemption) = self.exemplar
             && suffix.family.spec().is_about_preemption()
             && self.table.exemplar_budget.take(self.now)
         {
@@ -198,11 +155,11 @@ impl<L: Locked> Tally<L> {
     }
 
     #[cold]
-    fn place_new(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>) -> Option<Place> {
+    fn place_new(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>) -> Option<SeriesId> {
         // One event can list enough new names to take seconds.
         self.table.let_readers_in();
         let (place, is_folded) = self.place(row.key, suffix)?;
-        self.folded[self.event] |= is_folded;
+        self.has_folded |= is_folded;
         let (scope, is_new_row) = (suffix.family.spec().scope, row.number.is_none());
         row.number = match is_folded {
             true => row.number.or_else(|| self.table.find_row(scope, row.key)),
@@ -211,18 +168,27 @@ impl<L: Locked> Tally<L> {
         // A job that gets its row while others are being folded may have been folded until now.
         if let (Scope::Job, Some(number)) = (scope, row.number)
             && (is_folded || is_new_row && self.table.may_have_folded_key(row.key))
-            && let Some(status) = self.table.staged_status(number)
         {
-            status.last_folded = self.now.steady.seconds();
+            self.note_folded(number);
         }
-        Some(place)
+        self.table.series_at(place)
+    }
+
+    fn note_folded(&mut self, row: u32) {
+        let Table { rows, staged, .. } = &mut *self.table;
+        let job = &rows[row].data;
+        if job.status.last_folded != self.now.steady.seconds() {
+            let id = job.series.any().map(SeriesId::to_bits);
+            staged.folded.extend(id.filter(|id| staged.folded.last() != Some(id)));
+        }
     }
 
     /// The status is the row's, and not a series', so that it stays right when series fold.
     #[inline]
     pub fn note_attempt(&mut self, job: &RowRef<'_>, outcome: AttemptOutcome) {
-        if let Some(status) = job.number.and_then(|row| self.table.staged_status(row)) {
-            status.note_attempt(Attempt { time: self.time, outcome }, self.now);
+        if let Some(id) = job.number.and_then(|row| self.table.rows[row].data.series.any()) {
+            let attempt = Attempt { time: self.time, outcome };
+            self.table.staged.attempts.push_attempt(id, attempt);
         }
     }
 }
@@ -236,31 +202,26 @@ pub fn count<'a>(
     now: Now,
     mut preemption_id: impl FnMut(&'a Batch, &'a PackedEvent) -> Option<DecisionId>,
 ) -> usize {
-    let (queue, folded) =
-        (Vec::with_capacity(QUEUED.min(4 * events.len())), vec![false; events.len()]);
     let mut tally = Tally {
         table,
         now,
         time: now.wall,
+        second: 0,
         exemplar: None,
-        queue,
-        event: 0,
-        folded,
+        has_folded: false,
+        steps: 0,
         scratch: Vec::new(),
     };
-    let guess = |(batch, event): &(&Batch, &PackedEvent)| {
-        tally.table.rows.guess(Scope::Job as u32, batch.job_key(event))
-    };
-    let guesses: Vec<Option<u32>> = events.iter().map(guess).collect();
-    for (position, (batch, event)) in events.iter().enumerate() {
-        let (rows, key) = (&tally.table.rows, batch.job_key(event));
-        rows.prefetch(&guesses[position..]);
-        let number = guesses[position].and_then(|row| rows.confirm(row, Scope::Job as u32, key));
-        (tally.event, tally.time) = (position, now.date(event.time));
+    let (mut lookahead, mut folded) = (Lookahead::new(&tally.table, events), 0);
+    for (batch, event) in events {
+        let number = lookahead.next_job(&tally.table, batch, event);
+        tally.time = now.date(event.time);
+        tally.second = tally.time.seconds();
         tally.exemplar =
             preemption_id(batch, event).filter(|_| tally.table.exemplar_budget.has_some(now));
-        tally.count(batch, event, &mut RowRef { key, number });
+        tally.count(batch, event, &mut RowRef { key: batch.job_key(event), number });
+        folded += usize::from(std::mem::take(&mut tally.has_folded));
+        tally.end_step();
     }
-    tally.flush();
-    tally.folded.iter().filter(|folded| **folded).count()
+    folded
 }

@@ -32,8 +32,8 @@ impl Component for Table {
         out.push(self.catalogue());
     }
 
-    fn save_staged(&self, now: Now, out: &mut Changes) {
-        Table::save_staged(self, now, |change| out.push(change));
+    fn save_staged(&self, _: Now, out: &mut Changes) {
+        Table::save_staged(self, |change| out.push(change));
     }
 
     fn clear_staged(&mut self) {

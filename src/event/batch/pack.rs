@@ -24,7 +24,10 @@ impl Batch {
             false => Default::default(),
         };
         let count = check::count(event.count.filter(|_| fields.contains(Field::Count)))?;
-        let id = self.fingerprint(&event.scheduler, r#type, check::name(Field::Id, &event.id)?);
+        let id = match check::name(Field::Id, &event.id)? {
+            "" => None,
+            id => self.fingerprint(&event.scheduler, r#type, id),
+        };
         let payload = self.pack_own_fields(event, r#type, count)?;
         self.push_packed([&event.scheduler, &tenant, &job], id, event.time, count, payload)
     }
@@ -211,11 +214,8 @@ impl Batch {
     }
 
     /// Stores hold these, so the recipe is part of the stored format.
-    #[inline]
+    #[inline(never)]
     fn fingerprint(&mut self, scheduler: &str, r#type: Type, id: &str) -> Option<Fingerprint> {
-        if id.is_empty() {
-            return None;
-        }
         let scratch = self.key([scheduler, r#type.name(), id]);
         let hash = xxh3_128(self.text(scratch)).to_le_bytes();
         self.text.truncate(scratch.range().start);
@@ -229,10 +229,14 @@ fn known(time: Option<Time>) -> Option<Time> {
     time.filter(|time| time.0 > 0)
 }
 
-#[inline]
+#[inline(always)]
 fn lower_case(text: &str) -> Cow<'_, str> {
-    let may_change =
-        text.bytes().fold(false, |any, byte| any | byte.is_ascii_uppercase() | !byte.is_ascii());
+    let is_plain = |byte: u8| byte.is_ascii() & !byte.is_ascii_uppercase();
+    let is_plain_word = |word: &[u8; 8]| word.iter().fold(true, |all, byte| all & is_plain(*byte));
+    let may_change = !match (text.as_bytes().as_chunks().0, text.as_bytes().last_chunk()) {
+        (words, Some(last)) => words.iter().all(is_plain_word) && is_plain_word(last),
+        _ => text.bytes().all(is_plain),
+    };
     if may_change { Cow::Owned(text.to_lowercase()) } else { Cow::Borrowed(text) }
 }
 

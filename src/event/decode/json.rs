@@ -1,4 +1,5 @@
-//! Steps through JSON text a value at a time. jiter does the parsing.
+//! Steps through JSON text a value at a time. jiter does the parsing, but for the commonest steps,
+//! which take less time than a call to it.
 
 use std::borrow::Cow;
 
@@ -7,10 +8,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::DecodeError;
+use super::block::Block;
+use super::decimal::short_decimal;
 use super::scalar::Scalar;
 use crate::encoding::without_bom;
 use crate::event::{MAX_NAME_BYTES, Text};
-use crate::key;
 
 /// Boxed, so that the result of each step stays small.
 pub(super) type Step<T> = Result<T, Box<DecodeError>>;
@@ -18,60 +20,93 @@ pub(super) type Step<T> = Result<T, Box<DecodeError>>;
 #[derive(Clone, Copy)]
 pub struct Json<'a> {
     text: &'a str,
-    position: usize,
+    /// What has not been read yet.
+    rest: &'a str,
 }
 
 impl<'a> Json<'a> {
     pub fn new(text: &'a str) -> Json<'a> {
-        Json { text, position: 0 }
+        Json { text, rest: text }
     }
 
     /// What kind the next value at the top of the text is, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn next_document(&mut self) -> Option<Peek> {
+        if self.skip_to_object('\n') { Some(Peek::Object) } else { self.find_document() }
+    }
+
+    fn find_document(&mut self) -> Option<Peek> {
         // Files that were joined with `cat` have a byte-order mark before each part.
-        let rest = without_bom(self.text[self.position..].trim_ascii_start()).trim_ascii_start();
-        self.position = self.text.len() - rest.len();
-        rest.bytes().next().map(Peek::new)
+        self.rest = without_bom(self.rest.trim_ascii_start()).trim_ascii_start();
+        self.rest.bytes().next().map(Peek::new)
     }
 
     /// The text that has been read since `earlier`.
-    pub fn since(&self, earlier: Json<'a>) -> &'a [u8] {
-        &self.text.as_bytes()[earlier.position..self.position]
+    pub fn since(&self, earlier: Json<'a>) -> &'a str {
+        &earlier.rest[..earlier.rest.len() - self.rest.len()]
     }
 
-    /// Steps over this text, if it is what comes next.
+    /// Steps over so many bytes, if they are those that `expected` starts with.
     #[inline(always)]
-    pub fn skip_if(&mut self, expected: &[u8]) -> bool {
-        let end = self.position + expected.len();
-        let next = self.text.as_bytes().get(self.position..end);
-        if next.is_some_and(|next| key::same(next, expected)) {
-            self.position = end;
-            return true;
+    pub(super) fn skip_if_like(&mut self, expected: &[Block; 2], length: usize) -> bool {
+        let mut common = Block::at(self.rest, 0).common_start(expected[0]);
+        if common < length && common == Block::BYTES {
+            common += Block::at(self.rest, Block::BYTES).common_start(expected[1]);
         }
-        false
+        common >= length && self.rest.get(length..).map(|rest| self.rest = rest).is_some()
+    }
+
+    /// Steps over this character, if it is next.
+    #[inline(always)]
+    pub fn skip_if(&mut self, expected: char) -> bool {
+        self.rest.strip_prefix(expected).map(|rest| self.rest = rest).is_some()
+    }
+
+    /// Steps over this character, if it is next and an object follows.
+    #[inline(always)]
+    fn skip_to_object(&mut self, expected: char) -> bool {
+        self.rest.as_bytes().get(1) == Some(&b'{') && self.skip_if(expected)
     }
 
     #[inline(always)]
-    fn rest(&self) -> &'a [u8] {
-        &self.text.as_bytes()[self.position..]
+    fn parser(&self) -> Jiter<'a> {
+        Jiter::new(self.rest.as_bytes())
     }
 
+    /// Steps over so many bytes, which the parser has read.
     #[inline(always)]
+    fn take(&mut self, length: usize) -> &'a str {
+        let taken;
+        (taken, self.rest) = self.rest.split_at(length);
+        taken
+    }
+
+    #[inline(never)]
     fn step<T>(&mut self, read: impl FnOnce(&mut Jiter<'a>) -> Result<T, JiterError>) -> Step<T> {
-        let mut parser = Jiter::new(self.rest());
+        let mut parser = self.parser();
         let value = read(&mut parser).map_err(|error| self.broken(&error))?;
-        self.position += parser.current_index();
+        self.take(parser.current_index());
         Ok(value)
     }
 
     #[inline(always)]
     pub fn peek(&mut self) -> Step<Peek> {
-        self.step(Jiter::peek)
+        match self.rest.bytes().next() {
+            Some(byte) if byte > b' ' => Ok(Peek::new(byte)),
+            _ => self.step(Jiter::peek),
+        }
     }
 
     /// With `is_first`, it enters the object that is next.
     pub fn key(&mut self, is_first: bool) -> Step<Option<Text<'a>>> {
+        let mut ahead = *self;
+        if ahead.skip_if(if is_first { '{' } else { ',' })
+            && let Some(key) = ahead.plain_string()
+            && ahead.skip_if(':')
+        {
+            *self = ahead;
+            return Ok(Some(Cow::Borrowed(key)));
+        }
         let text = self.text;
         self.step(|parser| {
             let key = if is_first { parser.known_object() } else { parser.next_key() }?;
@@ -82,34 +117,53 @@ impl<'a> Json<'a> {
     /// With `is_first`, it enters the list that is next.
     #[inline(always)]
     pub fn item(&mut self, is_first: bool) -> Step<Option<Peek>> {
-        self.step(|parser| if is_first { parser.known_array() } else { parser.array_step() })
+        if self.skip_to_object(if is_first { '[' } else { ',' }) {
+            Ok(Some(Peek::Object))
+        } else if !is_first && self.skip_if(']') {
+            Ok(None)
+        } else {
+            self.step(|parser| if is_first { parser.known_array() } else { parser.array_step() })
+        }
     }
 
-    /// Reads the next value, of whatever kind, and gives it to `take`. Each usual kind has
-    /// a call of its own, so that it stays in registers.
+    /// Steps over a string with no escapes, if that is next.
     #[inline(always)]
-    pub(super) fn value<T>(&mut self, kind: Peek, take: impl FnOnce(Scalar<'a>) -> T) -> Step<T> {
-        let (start, mut parser) = (self.position, Jiter::new(self.rest()));
-        if kind == Peek::String {
-            if let Ok(string) = parser.known_str() {
-                let value = match within(self.text, string) {
-                    Some(string) => take(Scalar::String(Cow::Borrowed(string))),
-                    None => take(Scalar::String(copied(string))),
-                };
-                self.position += parser.current_index();
-                return Ok(value);
+    pub(super) fn plain_string(&mut self) -> Option<&'a str> {
+        let (rest, mut start) = (self.rest.strip_prefix('"')?, 0);
+        let length = loop {
+            match Block::at(rest, start).first_special() {
+                Some(position) => break start + position,
+                None => start += Block::BYTES,
             }
-        } else if kind.is_num()
-            && let Ok(number) = parser.known_float(kind)
-        {
-            self.position += parser.current_index();
-            return Ok(take(Scalar::Number(number, &self.text[start..self.position])));
+        };
+        let (string, rest) = rest.split_at_checked(length)?;
+        self.rest = rest.strip_prefix('"')?;
+        Some(string)
+    }
+
+    /// Reads the next value, of whatever kind.
+    #[inline(always)]
+    pub(super) fn value(&mut self, kind: Peek) -> Step<Scalar<'a>> {
+        match short_decimal(self.rest.as_bytes()) {
+            Some((number, length)) => Ok(Scalar::Number(number, self.take(length))),
+            None => self.rare_value(kind),
         }
-        self.rare_value(kind).map(take)
     }
 
     #[inline(never)]
     fn rare_value(&mut self, kind: Peek) -> Step<Scalar<'a>> {
+        let (text, mut parser) = (self.text, self.parser());
+        if kind == Peek::String
+            && let Ok(string) = parser.known_str()
+        {
+            let string = within(text, string).map_or_else(|| copied(string), Cow::Borrowed);
+            self.take(parser.current_index());
+            return Ok(Scalar::String(string));
+        } else if kind.is_num()
+            && let Ok(number) = parser.known_float(kind)
+        {
+            return Ok(Scalar::Number(number, self.take(parser.current_index())));
+        }
         let text = self.skip()?;
         Ok(match kind {
             Peek::Null => Scalar::Null,
@@ -123,23 +177,26 @@ impl<'a> Json<'a> {
     #[inline(never)]
     pub fn skip(&mut self) -> Step<&'a str> {
         let kind = self.peek()?;
-        let (rest, mut parser) = (&self.text[self.position..], Jiter::new(self.rest()));
+        let mut parser = self.parser();
         let length = match parser.known_skip(kind) {
             Ok(()) => parser.current_index(),
             // jiter stops at half of a surrogate pair, which a log shipper leaves when it cuts a
             // string, and at very deep nesting. Both are valid JSON, so serde has the last word.
-            Err(_) => <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest))
-                .map_err(|error| DecodeError::of_serde(&error, self.text, self.position))?
+            Err(_) => <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(self.rest))
+                .map_err(|error| DecodeError::of_serde(&error, self.text, self.position()))?
                 .get()
                 .len(),
         };
-        self.position += length;
-        Ok(&rest[..length])
+        Ok(self.take(length))
+    }
+
+    fn position(&self) -> usize {
+        self.text.len() - self.rest.len()
     }
 
     #[cold]
     fn broken(self, error: &JiterError) -> Box<DecodeError> {
-        Box::new(DecodeError::broken(&error.error_type, self.text, self.position + error.index))
+        Box::new(DecodeError::broken(&error.error_type, self.text, self.position() + error.index))
     }
 }
 
@@ -155,7 +212,6 @@ pub(super) fn kind_in_words(kind: Peek) -> &'static str {
 }
 
 /// A string of the parser's, as a part of `text`. It is one unless it had escapes.
-#[inline(always)]
 fn within<'a>(text: &'a str, string: &str) -> Option<&'a str> {
     let start = string.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
     text.get(start..start.wrapping_add(string.len()))

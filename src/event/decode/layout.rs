@@ -6,13 +6,14 @@ use std::cell::RefCell;
 use enumset::EnumSet;
 use strum::VariantArray;
 
+use super::block::Block;
 use super::json::Json;
 use crate::event::{Field, Schema, Type};
 
-/// A victim, a veto, and an event whose type has not been read yet.
-const UNTYPED_OBJECTS: usize = 3;
-const OBJECTS: usize = UNTYPED_OBJECTS + Type::VARIANTS.len();
-const GAPS_IN_AN_OBJECT: usize = EnumSet::<Field>::variant_count() as usize + 1;
+const TYPES: usize = Type::VARIANTS.len();
+/// Besides the types, an event whose type has not been read yet, a victim and a veto.
+const OBJECTS: usize = TYPES + 3;
+const FIELDS: usize = EnumSet::<Field>::variant_count() as usize;
 
 /// The gap before a field, known by the sort of object and the field that was read last.
 #[derive(Clone, Copy)]
@@ -40,45 +41,44 @@ impl Gap {
     #[inline(always)]
     pub fn new(object: Object, last: Option<Field>) -> Gap {
         let object = match object {
-            Object::Victim => 0,
-            Object::Veto => 1,
-            Object::Event(None) => 2,
-            Object::Event(Some(r#type)) => UNTYPED_OBJECTS + r#type as usize,
+            Object::Event(r#type) => r#type.map_or(TYPES, |r#type| r#type as usize),
+            Object::Victim => TYPES + 1,
+            Object::Veto => TYPES + 2,
         };
-        Gap(object * GAPS_IN_AN_OBJECT + last.map_or(0, |field| 1 + field as usize))
+        Gap(object * (FIELDS + 1) + last.map_or(FIELDS, |field| field as usize))
     }
 }
 
 /// For each gap, the field that came next.
-pub(super) struct Layout([Option<Key>; OBJECTS * GAPS_IN_AN_OBJECT]);
+pub(super) struct Layout([Key; OBJECTS * (FIELDS + 1)]);
 
 /// A field, and the text that led to its value, such as `,"job":`.
 #[derive(Clone, Copy)]
 struct Key {
     field: Field,
-    length: u8,
-    text: [u8; 30],
+    text: [Block; 2],
+    length: usize,
 }
+
+/// It is too long to match any text.
+const NO_KEY: Key = Key { field: Field::Type, text: [Block::EMPTY; 2], length: usize::MAX };
 
 thread_local! {
     /// Kept from one body to the next, for senders of single events. It changes no result.
-    pub(super) static LAYOUT: RefCell<Layout> = const { RefCell::new(Layout([None; _])) };
+    pub(super) static LAYOUT: RefCell<Layout> = const { RefCell::new(Layout([NO_KEY; _])) };
 }
 
 impl Layout {
     /// Steps over the next key, if it is written just as the last one in this gap was.
     #[inline(always)]
     pub fn recognize(&self, gap: Gap, json: &mut Json<'_>) -> Option<Field> {
-        let key = self.0[gap.0].as_ref()?;
-        json.skip_if(&key.text[..key.length.into()]).then_some(key.field)
+        let key = &self.0[gap.0];
+        json.skip_if_like(&key.text, key.length).then_some(key.field)
     }
 
-    /// A text that is too long is not remembered.
-    pub fn remember(&mut self, gap: Gap, field: Field, text: &[u8]) {
-        let mut key = Key { field, length: text.len() as u8, text: [0; _] };
-        if let Some(room) = key.text.get_mut(..text.len()) {
-            room.copy_from_slice(text);
-            self.0[gap.0] = Some(key);
-        }
+    /// A text that is longer than two blocks is never recognized.
+    pub fn remember(&mut self, gap: Gap, field: Field, text: &str) {
+        let blocks = [0, Block::BYTES].map(|start| Block::at(text, start));
+        self.0[gap.0] = Key { field, text: blocks, length: text.len() };
     }
 }

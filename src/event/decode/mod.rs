@@ -1,6 +1,9 @@
 //! A posted body to a [`Batch`], in one pass and without copying.
 
 mod allowance;
+mod block;
+mod decimal;
+mod fill;
 mod json;
 mod layout;
 mod reader;
@@ -12,7 +15,6 @@ use super::Batch;
 pub use json::Json;
 use layout::LAYOUT;
 use reader::Reader;
-use scalar::Scalar;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {
@@ -72,7 +74,7 @@ impl DecodeError {
 /// Reads a `time` in any of its forms.
 pub(super) fn time(json: &str) -> Option<crate::time::Time> {
     let mut json = Json::new(json);
-    json.peek().and_then(|kind| json.value(kind, Scalar::time)).ok()?.ok()
+    json.peek().and_then(|kind| json.value(kind)).ok()?.time().ok()
 }
 
 /// Serde's words on an error, without its position.
@@ -87,7 +89,7 @@ pub fn decode(
     batch: &mut Batch,
     has_room: &mut dyn FnMut(usize) -> bool,
 ) -> Result<(), DecodeError> {
-    let text = str::from_utf8(body)
+    let text = simdutf8::compat::from_utf8(body)
         .map_err(|error| DecodeError::NotUtf8(Position::of(body, error.valid_up_to())))?;
     if Json::new(text).next_document().is_none() {
         return Err(DecodeError::Empty);

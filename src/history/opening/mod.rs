@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use self::book::{Book, Job, Pair, Total, owned};
-use super::facts::{Body, Decision, Finished, Victim, preemptor};
+use super::facts::{Body, Decision, Finished, Victim, preemptor, text};
 use super::{Facts, Kind, UNKNOWN, Window};
+use crate::key;
 use crate::time::Time;
 
 /// Whose total it is, by the values of the series' labels.
@@ -102,7 +103,7 @@ impl Opening {
         let totals = self.schedulers.entry(scheduler.to_owned()).or_default();
         let job = match account {
             Account::Lost([_, tenant, job]) | Account::Pair([_, tenant, job, ..]) => [tenant, job],
-            Account::Caused([_, tenant, job]) => preemptor(tenant, job),
+            Account::Caused([_, tenant, job]) => named_preemptor(tenant, job),
             Account::Flow([_, preemptor, victim]) => [victim, preemptor],
         };
         let job = owned(job);
@@ -125,7 +126,7 @@ impl Opening {
             Account::Caused(_) => book.caused.entry(job).or_default(),
             Account::Flow(_) => book.flows.entry(job).or_default(),
             Account::Pair([.., tenant, name]) => {
-                book.pairs.entry([job, owned(preemptor(tenant, name))]).or_default()
+                book.pairs.entry([job, owned(named_preemptor(tenant, name))]).or_default()
             }
         };
         total.add(value, created);
@@ -164,11 +165,12 @@ impl Opening {
         let own_time = listed.unix_seconds.map(|seconds| Time((seconds * 1e3).round() as u64));
         let kept = own_time.filter(|time| *time <= received && self.date(Some(*time)) == *time);
         let time = kept.unwrap_or_else(|| self.date(Some(received)));
-        let mut decision = Decision::new(Kind::Total, [listed.tenant, listed.job], count.into());
-        decision.cause = UNKNOWN;
+        let preemptor = named_preemptor(listed.tenant, listed.job);
+        let mut decision = Decision::new(Kind::Total, preemptor.map(text), count.into());
+        decision.cause = text(UNKNOWN);
 
         let totals = self.schedulers.entry(scheduler.to_owned()).or_default();
-        let (preemptor, count) = (owned([decision.tenant, decision.job]), f64::from(count));
+        let (preemptor, count) = (owned(preemptor), f64::from(count));
         let take = |total: Option<&mut Total>, amount| {
             total.into_iter().for_each(|total| total.take_listed(amount, received));
         };
@@ -183,18 +185,19 @@ impl Opening {
             for &(resource, amount) in &work {
                 take_all(totals.work.entry(resource.to_owned()).or_default(), &pair, amount);
             }
-            let (node, amounts) = ("", work);
+            let [tenant, job, tier, node, task] = [tenant, job, tier, "", task].map(text);
+            let amounts = Vec::from_iter(work.into_iter().map(|(name, work)| (text(name), work)));
             let victim =
                 Victim { tenant, job, tier, node, task, runtime, lost, is_uncosted, amounts };
             decision.victims.push(victim);
         }
-        let body = Body::Work { scheduler, lost: Some(decision), finished: None };
+        let body = Body::Work { scheduler: text(scheduler), lost: Some(decision), finished: None };
         facts.encode([time, received], &body, None);
     }
 
     fn enter_balances(&self, scheduler: &str, mut totals: Scheduler, facts: &mut Facts) {
         let mut enter = |since, lost, finished| {
-            let body = Body::Work { scheduler, lost, finished };
+            let body = Body::Work { scheduler: text(scheduler), lost, finished };
             facts.encode([self.date(since), self.now], &body, None);
         };
         let mut balances = BTreeMap::<(Pair, Kind), Balance>::new();
@@ -213,7 +216,7 @@ impl Opening {
         for (([victim, preemptor], kind), balance) in &balances {
             let uncosted =
                 totals.uncosted.get_mut(victim).map_or(0.0, |it| it.take_up_to(balance.tasks));
-            let work = balance.work.iter().map(|(resource, work)| (resource.as_str(), *work));
+            let work = balance.work.iter().map(|(resource, work)| (text(resource), *work));
             for (tasks, is_uncosted, amounts) in
                 [(balance.tasks - uncosted, false, work.collect()), (uncosted, true, Vec::new())]
             {
@@ -221,11 +224,11 @@ impl Opening {
                     continue;
                 }
                 let mut decision =
-                    Decision::new(*kind, [&preemptor[0], &preemptor[1]], tasks as u64);
-                decision.cause = UNKNOWN;
+                    Decision::new(*kind, preemptor.each_ref().map(text), tasks as u64);
+                decision.cause = text(UNKNOWN);
                 let decisions = totals.decisions.get_mut(preemptor);
                 decision.decisions = decisions.map_or(0.0, |it| it.take_up_to(tasks)) as u64;
-                let [tenant, job] = victim;
+                let [tenant, job] = victim.each_ref().map(text);
                 decision.victims.push(Victim {
                     tenant,
                     job,
@@ -240,8 +243,12 @@ impl Opening {
             enter(
                 total.since,
                 None,
-                Some(Finished { tenant, work: vec![(resource, total.whole)] }),
+                Some(Finished { tenant: text(tenant), work: vec![(text(resource), total.whole)] }),
             );
         }
     }
+}
+
+fn named_preemptor<'a>(tenant: &'a str, job: &'a str) -> [&'a str; 2] {
+    preemptor(text(tenant), text(job)).map(|name| key::text(name))
 }
