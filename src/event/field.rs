@@ -77,7 +77,7 @@ impl Event<'_> {
         given(Field::Type, self.r#type.is_some())
             | given(Field::Job, !self.job.is_empty())
             | given(Field::Victims, !self.victims.is_empty())
-            | given(Field::Vetoes, !self.vetoes.is_empty())
+            | given(Field::Vetoes, self.packed_vetoes.is_some() | !self.vetoes.is_empty())
             | given(Field::Outcome, self.outcome.is_some())
             | given(Field::DurationSeconds, self.duration_seconds.is_some())
             | given(Field::Resources, self.resources.is_some())

@@ -57,6 +57,8 @@ pub struct Event<'a> {
     pub time: Option<Time>,
     pub victims: Vec<Victim<'a>>,
     pub vetoes: Vec<Veto<'a>>,
+    /// Stands for `vetoes`, if the decoder has put them into the batch already.
+    pub packed_vetoes: Option<batch::Span>,
     pub outcome: Option<Outcome>,
     pub phase: Phase,
     pub tier: Text<'a>,

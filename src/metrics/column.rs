@@ -1,5 +1,7 @@
 //! The series of one family, side by side, in the order that a scrape writes them.
 
+use std::cell::Cell;
+
 use serde::{Deserialize, Serialize};
 
 use super::Family;
@@ -126,7 +128,7 @@ impl Column {
 
     #[inline]
     pub fn bucket_of(&self, value: f64) -> usize {
-        self.bounds.partition_point(|bound| *bound < value)
+        self.bounds.iter().filter(|bound| **bound < value).count()
     }
 
     #[inline]
@@ -156,22 +158,9 @@ impl Column {
         self.values[start] = activity.pack();
     }
 
-    #[inline(always)]
-    pub fn prefetch_cells(&self, slot: usize) {
-        prefetch(&self.values, self.start_of(slot));
-    }
-
-    /// Does nothing for a slot past the end. A vacant slot is not looked for, which would cost a
-    /// cache miss: it is overwritten when it is filled, or cleared when the replay ends.
-    #[inline(always)]
-    pub fn add(&mut self, slot: usize, cell: usize, delta: f64, second: u32, now: Now) {
-        let start = self.start_of(slot);
-        if let Some([activity, .., value]) = self.values.get_mut(start..start + 2 + cell) {
-            let last_event = Activity::unpack(*activity).last_event.min(now.wall.seconds());
-            let (touched, last_event) = (now.steady.seconds(), last_event.max(second));
-            *activity = Activity { touched, last_event }.pack();
-            *value += delta;
-        }
+    pub fn targets(&mut self) -> Targets<'_> {
+        let values = Cell::from_mut(&mut self.values[..]).as_slice_of_cells();
+        Targets { values, width: self.width }
     }
 
     #[inline]
@@ -232,5 +221,43 @@ impl Column {
                 self.cells_mut(slot)[*target] += value;
             }
         }
+    }
+}
+
+/// A column's cells, lent so that many additions can be under way at once.
+pub(super) struct Targets<'a> {
+    values: &'a [Cell<f64>],
+    pub width: usize,
+}
+
+/// One cell of a series.
+#[derive(Clone, Copy)]
+pub(super) struct Target<'a> {
+    activity: &'a Cell<f64>,
+    value: &'a Cell<f64>,
+}
+
+impl<'a> Targets<'a> {
+    /// Prefetches it too. `None` for a slot past the end. A vacant slot is not looked for, which
+    /// would cost a cache miss: it is overwritten when it is filled, or cleared when the replay ends.
+    #[inline(always)]
+    pub fn get(&self, slot: usize, cell: usize) -> Option<Target<'a>> {
+        let start = slot * (1 + self.width);
+        prefetch(self.values, start);
+        Some(Target {
+            value: self.values.get(start + 1 + cell)?,
+            activity: self.values.get(start)?,
+        })
+    }
+}
+
+impl Target<'_> {
+    /// `second` is when its events happened.
+    #[inline(always)]
+    pub fn add(self, delta: f64, second: u32, now: Now) {
+        let last_event = Activity::unpack(self.activity.get()).last_event;
+        let last_event = last_event.min(now.wall.seconds()).max(second);
+        self.activity.set(Activity { touched: now.steady.seconds(), last_event }.pack());
+        self.value.set(self.value.get() + delta);
     }
 }

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use super::column::Series;
 use super::quota::{Quota, SeriesCost};
 use super::tally::{Locked, Place, SeriesSuffix, Tally};
-use super::{Label, OTHER, SeriesId};
+use super::{Label, OTHER, Scope, SeriesId};
 use crate::event::USUAL_RESOURCES;
 use crate::key;
 
@@ -38,9 +38,8 @@ impl<L: Locked> Tally<L> {
         room: usize,
     ) -> Option<(Place, bool)> {
         // Most events past the limit find their series at the first step.
-        let is_job = |label, _: &[u8]| label == Label::JobName;
-        if let found @ Some(_) = self.place_with(row_key, suffix, is_job, |_, _| false) {
-            return found;
+        if let Some(place) = self.find_under_other_job(row_key, suffix) {
+            return Some((place, true));
         }
         let spec = suffix.family.spec();
         let labels = || spec.scope.labels().iter().copied().chain(spec.free_labels());
@@ -62,6 +61,16 @@ impl<L: Locked> Tally<L> {
             }
         }
         self.place_with(row_key, suffix, |_, _| true, |_, _| true)
+    }
+
+    fn find_under_other_job(&mut self, row_key: &[u8], suffix: SeriesSuffix<'_>) -> Option<Place> {
+        if suffix.family.spec().scope != Scope::Job {
+            return None;
+        }
+        let tenant_key = &row_key[..memchr::memrchr(key::SEPARATOR, row_key)?];
+        self.scratch.clear();
+        key::push(&mut self.scratch, [tenant_key, OTHER.as_bytes()]);
+        self.table.find(&self.scratch, suffix)
     }
 
     /// Tries the overflow room, with the labels that `folds` picks replaced.

@@ -77,19 +77,21 @@ impl<L: Locked> Tally<L> {
         vetoes: Span,
         count: f64,
     ) {
-        let vetoes = batch.vetoes(vetoes);
-        let group = match vetoes.iter().filter(|veto| veto.dynamic).count() {
-            0 => EnumLabel::Static,
-            dynamic if dynamic == vetoes.len() => EnumLabel::Dynamic,
-            _ => EnumLabel::Mixed,
+        let (mut any_static, mut any_dynamic) = (false, false);
+        for veto in batch.vetoes(vetoes) {
+            if veto.first_of_kind {
+                self.add(job, Vetoes.with([phase], veto.kind), count);
+            }
+            self.add(job, VetoReasons.with([phase], veto.kind_and_reason), count);
+            any_static |= !veto.dynamic;
+            any_dynamic |= veto.dynamic;
+        }
+        let group = match (any_static, any_dynamic) {
+            (_, false) => EnumLabel::Static,
+            (false, true) => EnumLabel::Dynamic,
+            (true, true) => EnumLabel::Mixed,
         };
         self.add(job, VetoedOffers.with([phase, group], NO_TEXT), count);
-        for veto in vetoes {
-            if veto.first_of_kind {
-                self.add(job, Vetoes.with([phase], batch.text(veto.kind)), count);
-            }
-            self.add(job, VetoReasons.with([phase], batch.text(veto.kind_and_reason)), count);
-        }
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::column::{Column, Series};
+use super::column::{Column, Series, Target};
 use super::label::EnumLabel;
 use super::packed::{self, Addition, Packer};
 use super::prefetch::{Delay, prefetch};
@@ -62,11 +62,30 @@ pub enum BadChange {
     UnknownFamily(String),
 }
 
-pub(super) enum StoredFamily {
+/// The families in the order that stored series ids number them, which is that of the version that
+/// wrote them.
+#[derive(Default)]
+pub(super) struct StoredFamilies(Vec<StoredFamily>);
+
+enum StoredFamily {
     Known(Family),
     PassedOver,
     /// An obstacle only if it has a series.
     Unknown(Box<str>),
+}
+
+impl StoredFamilies {
+    /// `None` for a series that is passed over.
+    #[inline(always)]
+    fn id(&self, bits: u32) -> Result<Option<SeriesId>, BadChange> {
+        let (slot, family) = SeriesId::split_bits(bits);
+        match self.0.get(family) {
+            Some(StoredFamily::Known(family)) => Ok(Some(SeriesId::new(*family, slot))),
+            Some(StoredFamily::PassedOver) => Ok(None),
+            Some(StoredFamily::Unknown(name)) => Err(BadChange::UnknownFamily(name.to_string())),
+            None => Err(BadChange::Damaged("a series has no family")),
+        }
+    }
 }
 
 #[inline]
@@ -155,7 +174,7 @@ impl Table {
             TableChange::Catalogue(families) => self.set_catalogue(&families)?,
             TableChange::Series { row_key, status, series } => {
                 for saved in &series {
-                    if let Some(id) = self.stored_id(saved.id)? {
+                    if let Some(id) = self.stored_families.id(saved.id)? {
                         self.put_series(id, row_key, saved)?;
                         self.set_status(id, status);
                     }
@@ -168,14 +187,16 @@ impl Table {
             TableChange::Attempts(attempts) => self.note_attempts(attempts, now)?,
             TableChange::Folded(ids) => {
                 for id in &*ids {
-                    if let Some(status) = self.stored_id(*id)?.and_then(|id| self.status_of(id)) {
+                    if let Some(status) =
+                        self.stored_families.id(*id)?.and_then(|id| self.status_of(id))
+                    {
                         status.last_folded = now.steady.seconds();
                     }
                 }
             }
             TableChange::Expired(ids) => {
                 for id in ids {
-                    self.stored_id(id)?.into_iter().for_each(|id| self.remove(id));
+                    self.stored_families.id(id)?.into_iter().for_each(|id| self.remove(id));
                 }
             }
             TableChange::HoldStarted(start) => self.holds.start(start),
@@ -184,20 +205,8 @@ impl Table {
         Ok(())
     }
 
-    /// `None` for a series that is passed over.
-    #[inline(always)]
-    fn stored_id(&self, bits: u32) -> Result<Option<SeriesId>, BadChange> {
-        let (slot, family) = SeriesId::split_bits(bits);
-        match self.stored_families.get(family) {
-            Some(StoredFamily::Known(family)) => Ok(Some(SeriesId::new(*family, slot))),
-            Some(StoredFamily::PassedOver) => Ok(None),
-            Some(StoredFamily::Unknown(name)) => Err(BadChange::UnknownFamily(name.to_string())),
-            None => Err(BadChange::Damaged("a series has no family")),
-        }
-    }
-
     fn set_catalogue(&mut self, families: &[(&str, Cow<'_, [f64]>)]) -> Result<(), BadChange> {
-        self.stored_families.clear();
+        self.stored_families.0.clear();
         for (name, bounds) in families {
             let family = Family::named(name);
             if let Some(histogram) = family.filter(|family| family.spec().is_histogram()) {
@@ -205,7 +214,7 @@ impl Table {
                     .map_err(|_| BadChange::Damaged("a histogram has bad buckets"))?;
                 self.set_bounds(histogram, &bounds.0);
             }
-            self.stored_families.push(match family {
+            self.stored_families.0.push(match family {
                 Some(family) => StoredFamily::Known(family),
                 None if name.is_empty() => StoredFamily::PassedOver,
                 None => StoredFamily::Unknown((*name).into()),
@@ -261,28 +270,24 @@ impl Table {
 
     #[inline(never)]
     fn add_all(&mut self, packed: &[u8], now: Now) -> Result<(), BadChange> {
-        let add = |columns: &mut [Column], Addition { id, cell, delta, second }| {
-            let (slot, column) = SeriesId::split_bits(id);
-            columns[column].add(slot, cell, delta, second, now);
-        };
+        let columns = Vec::from_iter(self.columns.iter_mut().map(Column::targets));
+        let add = |(target, delta, second): (Target<'_>, _, _)| target.add(delta, second, now);
         let mut waiting = Delay::default();
         packed::unpack_additions(
             packed,
             now.wall.seconds(),
             #[inline(always)]
-            |addition| {
-                let Some(id) = self.stored_id(addition.id)? else { return Ok(()) };
-                let column = &self.columns[id.column()];
-                let is_valid = addition.cell < column.width() && is_amount(addition.delta);
-                ensure(is_valid, "an addition is out of range")?;
-                column.prefetch_cells(id.slot());
-                if let Some(due) = waiting.push(Addition { id: id.to_bits(), ..addition }) {
-                    add(&mut self.columns, due);
+            |Addition { id, cell, delta, second }| {
+                let Some(id) = self.stored_families.id(id)? else { return Ok(()) };
+                let column = &columns[id.column()];
+                ensure(cell < column.width && is_amount(delta), "an addition is out of range")?;
+                if let Some(target) = column.get(id.slot(), cell) {
+                    waiting.push((target, delta, second)).into_iter().for_each(add);
                 }
                 Ok(())
             },
         )?;
-        waiting.finish().for_each(|due| add(&mut self.columns, due));
+        waiting.finish().for_each(add);
         Ok(())
     }
 
@@ -293,7 +298,7 @@ impl Table {
         };
         let mut waiting = Delay::default();
         packed::unpack_attempts(packed, |id, attempt| {
-            let Some(id) = self.stored_id(id)? else { return Ok(()) };
+            let Some(id) = self.stored_families.id(id)? else { return Ok(()) };
             prefetch(&self.columns[id.column()].series, id.slot());
             waiting.push((id, attempt)).into_iter().for_each(|due| note(self, due));
             Ok(())
@@ -319,7 +324,7 @@ impl Table {
             self.set_bounds(*family, buckets.of(*family));
             self.columns[*family as usize].finish_replay(now.steady.seconds());
         }
-        self.stored_families = Family::ALL.iter().copied().map(StoredFamily::Known).collect();
+        self.stored_families.0 = Family::ALL.iter().copied().map(StoredFamily::Known).collect();
         // The newest series may have expired, and their serials must not come round again.
         self.published_below = self.published_below.max(self.holds.shown_below());
         self.next_serial = self.published_below;

@@ -15,7 +15,7 @@ use super::interner::Interner;
 use super::label::EnumLabel;
 use super::quota::{self, Quota, SeriesCost};
 use super::row::Row;
-use super::saved::StoredFamily;
+use super::saved::StoredFamilies;
 use super::staged::Staged;
 use super::tally::SeriesSuffix;
 use super::{Family, Holds, Label, Scope, SeriesId};
@@ -44,9 +44,7 @@ pub struct Table {
     pub(super) published_below: u64,
     pub(super) regular: Quota,
     pub(super) overflow: Quota,
-    /// The families in the order that stored series ids number them, which is that of the
-    /// version that wrote them.
-    pub(super) stored_families: Vec<StoredFamily>,
+    pub(super) stored_families: StoredFamilies,
     /// The values in use of each label, by hash. Their number shows which label is growing.
     values: HashMap<Label, HashMap<u64, usize>>,
     hasher: RandomState,
@@ -73,7 +71,7 @@ impl Table {
             published_below: 0,
             regular: Quota::default(),
             overflow: Quota::default(),
-            stored_families: Vec::new(),
+            stored_families: StoredFamilies::default(),
             values: HashMap::default(),
             hasher: RandomState::default(),
         }
@@ -122,8 +120,8 @@ impl Table {
 
     /// The row's and the suffix's numbers, if they make a series.
     pub(super) fn find(&self, row_key: &[u8], suffix: SeriesSuffix<'_>) -> Option<(u32, u32)> {
-        let suffix_number = self.suffixes.find(suffix.tag(), suffix.key)?;
         let row = self.find_row(suffix.family.spec().scope, row_key)?;
+        let suffix_number = self.suffixes.find(suffix.tag(), suffix.key)?;
         self.series_at((row, suffix_number)).map(|_| (row, suffix_number))
     }
 

@@ -56,7 +56,7 @@ pub(super) struct RowRef<'a> {
     number: Option<u32>,
 }
 
-/// The events and victims that are counted between two turns of waiting readers.
+/// The events, victims and new series that are counted between two turns of waiting readers.
 const STEPS_IN_A_TURN: usize = 64;
 
 /// The numbers of a series' row and suffix.
@@ -93,7 +93,7 @@ impl<L: Locked> Tally<L> {
         RowRef { key: name, number: self.table.rows.find_frequent(Scope::Scheduler as u32, name) }
     }
 
-    /// Call it after each event and each victim.
+    /// Call it after each event, victim and new series.
     #[inline(always)]
     pub fn end_step(&mut self) {
         self.steps += 1;
@@ -157,7 +157,7 @@ impl<L: Locked> Tally<L> {
     #[cold]
     fn place_new(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>) -> Option<SeriesId> {
         // One event can list enough new names to take seconds.
-        self.table.let_readers_in();
+        self.end_step();
         let (place, is_folded) = self.place(row.key, suffix)?;
         self.has_folded |= is_folded;
         let (scope, is_new_row) = (suffix.family.spec().scope, row.number.is_none());

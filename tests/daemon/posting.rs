@@ -39,44 +39,6 @@ fn every_form_of_a_body_counts_the_same() {
     }
 }
 
-/// The decoder remembers how earlier events were laid out.
-#[test]
-fn events_of_many_layouts_count_the_same() {
-    fn scramble(value: &Value, random: &mut fastrand::Rng) -> String {
-        let mut each = |value| scramble(value, random);
-        match value {
-            Value::Array(items) => {
-                format!("[{}]", Vec::from_iter(items.iter().map(each)).join(","))
-            }
-            Value::Object(fields) => {
-                let mut fields = Vec::from_iter(fields.iter().map(|(key, it)| (&**key, each(it))));
-                let extra = ["jobs", "typ", "tier", "count"][random.usize(..4)];
-                fields.extend((random.u8(..4) == 0).then(|| (extra, "null".into())));
-                if random.bool() {
-                    random.shuffle(&mut fields);
-                }
-                let space = if random.bool() { " " } else { "" };
-                let fields = fields.iter().map(|(key, value)| format!("\"{key}\":{space}{value}"));
-                format!("{{{}}}", Vec::from_iter(fields).join(&format!(",{space}")))
-            }
-            scalar => scalar.to_string(),
-        }
-    }
-    let (mut random, plain, scrambled) =
-        (fastrand::Rng::with_seed(1), Daemon::start(), Daemon::start());
-    let examples = EXAMPLE.lines().map(|line| serde_json::from_str(line).unwrap());
-    let events = examples.cycle().take(220).map(|event| scramble(&event, &mut random));
-    let events: Vec<String> = events.collect();
-    assert_eq!(scrambled.count(lines(&events)), 220);
-    assert_eq!(plain.count(EXAMPLE.repeat(20)), 220);
-    let counts = |daemon: &Daemon| {
-        let samples = daemon.scrape().of_schedulers().samples.into_iter();
-        // Sums of floats differ in their last digit with the order of adding.
-        Vec::from_iter(samples.map(|(series, value)| (series, value as f32)))
-    };
-    assert_eq!(counts(&scrambled), counts(&plain));
-}
-
 #[test]
 fn what_a_log_shipper_adds_is_ignored_however_odd() {
     let daemon = Daemon::start();

@@ -1,68 +1,21 @@
 //! Large, slow and stalled clients hold up no one else.
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 
 use crate::support::events::{VALIDATIONS, gzip, lines, validation};
+use crate::support::socket::{HELD_BYTES, connect, post_whole, start_post};
 use crate::support::{Daemon, Setup, assert_contains, wait_until};
 
 const MIB: usize = 1 << 20;
-const HELD_BYTES: &str = "sched_exporter_request_memory_bytes";
-
-fn connect(daemon: &Daemon, text: &str) -> TcpStream {
-    let mut stream = TcpStream::connect(daemon.address()).unwrap();
-    stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
-    stream.write_all(text.as_bytes()).unwrap();
-    stream
-}
-
-fn start_post(daemon: &Daemon, headers: &str, length: usize) -> TcpStream {
-    connect(
-        daemon,
-        &format!(
-            "POST /api/v1/events HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{headers}Content-Length: {length}\r\n\r\n"
-        ),
-    )
-}
-
-/// Like many clients, it sends all of its body before it looks for a reply.
-fn post_whole(daemon: &Daemon, headers: &str, body: &[u8]) -> String {
-    let mut stream = start_post(daemon, headers, body.len());
-    stream.write_all(body).unwrap();
-    std::io::read_to_string(stream).unwrap()
-}
 
 #[test]
 fn a_client_that_is_refused_early_still_gets_its_reply() {
     assert_contains(&post_whole(&Daemon::start(), "", &vec![b' '; 65 * MIB]), "HTTP/1.1 413");
-}
-
-#[test]
-fn idle_connections_and_stalled_senders_are_closed_while_others_are_served() {
-    let daemon = Setup::new().flag("--web.timeout", "2s").start();
-    let silent: Vec<_> = (0..100)
-        .flat_map(|_| [connect(&daemon, ""), connect(&daemon, "POST /api/v1/ev")])
-        .collect();
-    let stalled: Vec<_> = (0..100).map(|_| start_post(&daemon, "", 64 * MIB)).collect();
-    let mut trickle = start_post(&daemon, "", 64 * MIB);
-    trickle.write_all(&vec![b' '; 20 * MIB]).unwrap();
-    assert_eq!(daemon.count(lines((0..20_000).map(validation))), 20_000);
-
-    wait_until("the trickle to be cut off", || trickle.write_all(b" ").is_err());
-    for stream in silent {
-        assert_eq!(std::io::read_to_string(stream).unwrap(), "");
-    }
-    for stream in stalled {
-        assert_contains(&std::io::read_to_string(stream).unwrap(), "HTTP/1.1 408");
-    }
-    daemon.wait_for_sum(HELD_BYTES, 0.0);
 }
 
 #[test]
@@ -157,61 +110,6 @@ fn large_gzip_bodies_leave_room_for_a_small_post() {
         let mut replies = replies.into_iter().flat_map(Result::unwrap);
         assert!(replies.any(|reply| reply.starts_with("HTTP/1.1 200")), "no large one got through");
     });
-}
-
-/// Opens so many idle connections in the middle of an upload, and returns them.
-fn crowd_an_upload(daemon: &Daemon, idle: usize) -> Vec<TcpStream> {
-    let files = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
-    let body = lines((0..100).map(validation));
-    let mut upload = start_post(daemon, "", body.len());
-    upload.write_all(&body.as_bytes()[..100]).unwrap();
-    wait_until("the upload to begin", || daemon.scrape().sum(HELD_BYTES) > 0.0);
-
-    let mut idle: Vec<_> = (0..idle).map(|_| connect(daemon, "")).collect();
-    assert_contains(&post_whole(daemon, "", body.as_bytes()), "HTTP/1.1 200");
-    assert_eq!(idle[0].read(&mut [0]).unwrap(), 0, "the oldest idle connection is closed");
-    upload.write_all(&body.as_bytes()[100..]).unwrap();
-    assert_contains(&std::io::read_to_string(upload).unwrap(), r#""accepted":100"#);
-    idle
-}
-
-#[test]
-#[ignore = "needs to open more than 4,096 files"]
-fn at_the_limit_idle_connections_make_way_and_an_upload_goes_on() {
-    crowd_an_upload(&Daemon::start(), 4100);
-}
-
-fn start_with_files(files: usize) -> Daemon {
-    let (setup, mut command) = (Setup::new(), Command::new("sh"));
-    let inner = setup.command();
-    command.args(["-c", &format!(r#"ulimit -n {files} && exec "$@""#), "-"]).env_clear();
-    command.arg(inner.get_program()).args(inner.get_args()).current_dir(setup.folder());
-    setup.try_start_with(command).unwrap()
-}
-
-#[test]
-#[ignore = "needs to open more than 1,024 files"]
-fn under_a_low_limit_on_files_idle_connections_leave_some_for_the_store() {
-    let daemon = start_with_files(1024);
-    let _idle = crowd_an_upload(&daemon, 1100);
-    let open = std::fs::read_dir(format!("/proc/{}/fd", daemon.pid())).unwrap().count();
-    assert!(open < 1024 - 200, "{open} files are open");
-    let report = "GET /api/v1/preemptions HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n";
-    assert_contains(&std::io::read_to_string(connect(&daemon, report)).unwrap(), "HTTP/1.1 200");
-    assert!(!daemon.log().contains("cannot accept"), "{}", daemon.log());
-}
-
-#[test]
-fn when_stalled_senders_take_every_place_one_makes_way() {
-    let daemon = start_with_files(128);
-    let mut stalled: Vec<_> = (0..100).map(|_| start_post(&daemon, "", 1000)).collect();
-    assert_eq!(daemon.count(validation("j")), 1);
-    let is_cut = |stream: &mut TcpStream| {
-        stream.set_nonblocking(true).unwrap();
-        matches!(stream.read(&mut [0]), Ok(0))
-    };
-    assert!(stalled.iter_mut().any(is_cut), "the post had to wait for their timeout");
 }
 
 #[test]

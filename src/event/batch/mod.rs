@@ -5,6 +5,7 @@
 
 mod admission;
 mod pack;
+mod vetoes;
 
 use std::ops::Range;
 
@@ -25,7 +26,6 @@ pub struct Batch {
     text: Vec<u8>,
     events: Vec<PackedEvent>,
     victims: Vec<Victim>,
-    vetoes: Vec<Veto>,
     amounts: Vec<(Span, f64)>,
     rules: Rules,
     admission: Admission,
@@ -166,15 +166,6 @@ pub struct Victim {
     pub lost: Option<f64>,
 }
 
-#[derive(Debug)]
-pub struct Veto {
-    pub kind: Span,
-    /// The key of the two.
-    pub kind_and_reason: Span,
-    pub dynamic: bool,
-    pub first_of_kind: bool,
-}
-
 /// An event's names. `tenant_key` joins the first two, and `job_key` all three.
 #[derive(Clone, Copy)]
 pub struct Names<'a> {
@@ -210,13 +201,12 @@ impl Batch {
         pack: impl FnOnce(&mut Batch) -> Result<(), Fault>,
     ) {
         let events = self.events.len();
-        let before = (self.text.len(), self.victims.len(), self.vetoes.len(), self.amounts.len());
+        let before = (self.text.len(), self.victims.len(), self.amounts.len());
         if let Err(fault) = pack(self) {
             self.events.truncate(events);
             self.text.truncate(before.0);
             self.victims.truncate(before.1);
-            self.vetoes.truncate(before.2);
-            self.amounts.truncate(before.3);
+            self.amounts.truncate(before.2);
             self.reject(&fault, r#type);
         }
     }
@@ -261,7 +251,6 @@ impl Batch {
         let _ =
             self.events.try_reserve(bytes / r#"{"type":"preemption","victims":[{"job":1}]}"#.len());
         let _ = self.victims.try_reserve(bytes / r#"{"job":1},"#.len());
-        let _ = self.vetoes.try_reserve(bytes / r#"{"kind":1},"#.len());
         let _ = self.amounts.try_reserve(bytes / r#""a":1,"#.len());
     }
 
@@ -270,7 +259,6 @@ impl Batch {
         self.text.len()
             + size_of_val(&*self.events)
             + size_of_val(&*self.victims)
-            + size_of_val(&*self.vetoes)
             + size_of_val(&*self.amounts)
     }
 
@@ -304,10 +292,6 @@ impl Batch {
 
     pub fn victims(&self, span: Span) -> &[Victim] {
         &self.victims[span.range()]
-    }
-
-    pub fn vetoes(&self, span: Span) -> &[Veto] {
-        &self.vetoes[span.range()]
     }
 
     pub fn amounts(&self, span: Span) -> impl ExactSizeIterator<Item = (&[u8], f64)> + Clone {

@@ -5,12 +5,10 @@ use std::collections::HashSet;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
-use super::{Batch, Fingerprint, OfferEvaluation, PackedEvent, Payload, Span, Veto, Victim};
+use super::{Batch, Fingerprint, OfferEvaluation, PackedEvent, Payload, Span, Victim};
 use crate::event::check::{self, Checked};
 use crate::event::fault::Fault;
-use crate::event::{
-    self, Event, Field, Resources, RewrittenField, Text, TotalsDelta, Type, VetoKind,
-};
+use crate::event::{self, Event, Field, Resources, RewrittenField, Text, TotalsDelta, Type};
 use crate::key;
 use crate::time::Time;
 
@@ -98,9 +96,13 @@ impl Batch {
                 duration: duration()?,
             },
             Type::SlotValidation => Payload::SlotValidation { outcome: outcome()? },
-            Type::Veto => {
-                Payload::Veto { phase: event.phase, vetoes: self.pack_vetoes(&event.vetoes)? }
-            }
+            Type::Veto => Payload::Veto {
+                phase: event.phase,
+                vetoes: match event.packed_vetoes {
+                    Some(packed) => packed,
+                    None => self.pack_vetoes(&event.vetoes)?,
+                },
+            },
             Type::OfferEvaluation => Payload::OfferEvaluation(OfferEvaluation {
                 outcome: outcome()?,
                 phase: event.phase,
@@ -164,31 +166,6 @@ impl Batch {
         })
     }
 
-    #[inline]
-    fn pack_vetoes(&mut self, vetoes: &[event::Veto<'_>]) -> Checked<Span> {
-        let start = self.vetoes.len();
-        for (position, veto) in vetoes.iter().enumerate() {
-            let packed = self.pack_veto(veto);
-            self.vetoes.push(packed.map_err(|fault| fault.in_item(Field::Vetoes, position))?);
-        }
-        let text = &self.text;
-        let kind = |veto: &Veto| &text[veto.kind.range()];
-        for_each_repeat(&mut self.vetoes[start..], kind, |veto| veto.first_of_kind = false);
-        Ok(Span::new(start, self.vetoes.len()))
-    }
-
-    #[inline]
-    fn pack_veto(&mut self, veto: &event::Veto<'_>) -> Checked<Veto> {
-        let kind = lower_case(check::required_name(Field::Kind, &veto.kind)?);
-        let kind_and_reason = self.key([&kind, check::name(Field::Reason, &veto.reason)?]);
-        Ok(Veto {
-            kind: Span { end: kind_and_reason.start + kind.len() as u32, ..kind_and_reason },
-            kind_and_reason,
-            dynamic: veto.dynamic.unwrap_or(kind == VetoKind::LimitNotSatisfied.name()),
-            first_of_kind: true,
-        })
-    }
-
     fn pack_resources(&mut self, resources: &Resources<'_>, scale: f64) -> Checked<Span> {
         check::resource_count(resources.len())?;
         let start = self.amounts.len();
@@ -229,20 +206,14 @@ fn known(time: Option<Time>) -> Option<Time> {
     time.filter(|time| time.0 > 0)
 }
 
-#[inline(always)]
-fn lower_case(text: &str) -> Cow<'_, str> {
-    let is_plain = |byte: u8| byte.is_ascii() & !byte.is_ascii_uppercase();
-    let is_plain_word = |word: &[u8; 8]| word.iter().fold(true, |all, byte| all & is_plain(*byte));
-    let may_change = !match (text.as_bytes().as_chunks().0, text.as_bytes().last_chunk()) {
-        (words, Some(last)) => words.iter().all(is_plain_word) && is_plain_word(last),
-        _ => text.bytes().all(is_plain),
-    };
+pub(super) fn lower_case(text: &str) -> Cow<'_, str> {
+    let may_change = text.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii());
     if may_change { Cow::Owned(text.to_lowercase()) } else { Cow::Borrowed(text) }
 }
 
 /// Visits each item whose name an earlier item has too, in linear time however long the list.
 #[inline]
-fn for_each_repeat<'a, T>(
+pub(super) fn for_each_repeat<'a, T>(
     items: &mut [T],
     name: impl Fn(&T) -> &'a [u8],
     mut visit: impl FnMut(&mut T),

@@ -28,10 +28,10 @@ pub(super) struct Allowance {
 }
 
 impl Allowance {
-    /// Takes a victim or a veto.
+    /// Takes so many victims or vetoes.
     #[inline]
-    pub fn take_entry(&mut self) -> Result<(), Excess> {
-        self.entries += 1;
+    pub fn take_entries(&mut self, entries: usize) -> Result<(), Excess> {
+        self.entries += entries;
         if self.entries <= MAX_ENTRIES { Ok(()) } else { Err(Excess::Entries) }
     }
 
@@ -47,6 +47,6 @@ impl Allowance {
             }
             self.resource_names.insert(name.into());
         }
-        self.take_entry()
+        self.take_entries(1)
     }
 }

@@ -64,7 +64,7 @@ impl<'a> Fill<'a> for Event<'a> {
     fn read_list(&mut self, reader: &mut Reader<'_, 'a>, field: Field) -> Step<()> {
         match field {
             Field::Victims => reader.list(field, &mut self.victims),
-            _ => reader.list(field, &mut self.vetoes),
+            _ => reader.vetoes(self),
         }
     }
 }

@@ -62,6 +62,13 @@ impl<'a> Json<'a> {
         self.rest.strip_prefix(expected).map(|rest| self.rest = rest).is_some()
     }
 
+    /// Steps over all up to and with this ASCII character, if it is among so many bytes.
+    #[inline(always)]
+    pub(super) fn skip_past(&mut self, last: u8, most: usize) -> Option<&'a str> {
+        let near = &self.rest.as_bytes()[..most.min(self.rest.len())];
+        Some(self.take(memchr::memchr(last, near)? + 1))
+    }
+
     /// Steps over this character, if it is next and an object follows.
     #[inline(always)]
     fn skip_to_object(&mut self, expected: char) -> bool {

@@ -1,8 +1,6 @@
 //! A sender lays out each type of event in the same way every time. So the text that led from one
 //! value to the next is remembered, and when it comes again it need not be parsed again.
 
-use std::cell::RefCell;
-
 use enumset::EnumSet;
 use strum::VariantArray;
 
@@ -63,9 +61,10 @@ struct Key {
 /// It is too long to match any text.
 const NO_KEY: Key = Key { field: Field::Type, text: [Block::EMPTY; 2], length: usize::MAX };
 
-thread_local! {
-    /// Kept from one body to the next, for senders of single events. It changes no result.
-    pub(super) static LAYOUT: RefCell<Layout> = const { RefCell::new(Layout([NO_KEY; _])) };
+impl Default for Layout {
+    fn default() -> Layout {
+        Layout([NO_KEY; _])
+    }
 }
 
 impl Layout {

@@ -5,16 +5,17 @@ mod block;
 mod decimal;
 mod fill;
 mod json;
+mod known_vetoes;
 mod layout;
 mod reader;
 mod scalar;
 
+use std::cell::RefCell;
 use std::fmt::Display;
 
 use super::Batch;
 pub use json::Json;
-use layout::LAYOUT;
-use reader::Reader;
+use reader::{Memory, Reader};
 
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {
@@ -83,6 +84,11 @@ pub fn json_problem(error: &serde_json::Error) -> String {
     message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem).to_owned()
 }
 
+thread_local! {
+    /// Kept from one body to the next, for senders of small ones.
+    static MEMORY: RefCell<Box<Memory>> = RefCell::default();
+}
+
 /// Fills an empty batch with the body's events. `has_room` is told the batch's size as it grows.
 pub fn decode(
     body: &[u8],
@@ -95,6 +101,7 @@ pub fn decode(
         return Err(DecodeError::Empty);
     }
     batch.expect_json(body.len());
-    let read = |layout: &mut _| Reader::new(Json::new(text), layout, batch, has_room).read_all();
-    LAYOUT.with_borrow_mut(read).map_err(|error| *error)
+    let read =
+        |memory: &mut Box<_>| Reader::new(Json::new(text), memory, batch, has_room).read_all();
+    MEMORY.with_borrow_mut(read).map_err(|error| *error)
 }

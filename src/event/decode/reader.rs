@@ -11,6 +11,7 @@ use super::DecodeError;
 use super::allowance::Allowance;
 use super::fill::Fill;
 use super::json::{Json, Step, kind_in_words};
+use super::known_vetoes::KnownVetoes;
 use super::layout::{Gap, Layout, Object};
 use super::scalar::Scalar;
 use crate::event::fault::Fault;
@@ -19,21 +20,30 @@ use crate::event::{Batch, Event, Field, Resources, check};
 /// Victims, vetoes and resources in one event. It bounds what decoding one event can allocate.
 const MAX_ENTRIES: usize = 200_000;
 
+/// What has been learnt of how senders write. It saves time, and changes no result.
+#[derive(Default)]
+pub(super) struct Memory {
+    layout: Layout,
+    vetoes: KnownVetoes,
+}
+
 pub(super) struct Reader<'b, 'a> {
     json: Json<'a>,
-    layout: &'b mut Layout,
+    memory: &'b mut Memory,
     batch: &'b mut Batch,
     has_room: &'b mut dyn FnMut(usize) -> bool,
     allowance: Allowance,
     draft: Draft,
 }
 
-/// What is known of the event being read. Its lists are reused from one event to the next.
+/// What is known of the event being read.
 #[derive(Default)]
 struct Draft {
     /// At most one for each key of the event; which of them matter depends on its type.
     faults: Vec<Fault>,
     entries: usize,
+    /// Since the last list of vetoes began.
+    has_ignored_key: bool,
     /// The victim or veto being read.
     item: Option<(Field, usize)>,
 }
@@ -55,11 +65,7 @@ impl Draft {
     }
 
     #[inline]
-    fn reset(&mut self, event: &mut Event<'_>) {
-        let (mut victims, mut vetoes) = (take(&mut event.victims), take(&mut event.vetoes));
-        victims.clear();
-        vetoes.clear();
-        *event = Event { victims, vetoes, ..Event::default() };
+    fn reset(&mut self) {
         self.faults.clear();
         self.entries = 0;
     }
@@ -68,13 +74,13 @@ impl Draft {
 impl<'b, 'a> Reader<'b, 'a> {
     pub fn new(
         json: Json<'a>,
-        layout: &'b mut Layout,
+        memory: &'b mut Memory,
         batch: &'b mut Batch,
         has_room: &'b mut dyn FnMut(usize) -> bool,
     ) -> Self {
         Reader {
             json,
-            layout,
+            memory,
             batch,
             has_room,
             allowance: Allowance::default(),
@@ -84,11 +90,10 @@ impl<'b, 'a> Reader<'b, 'a> {
 
     /// Each value at the top of the body is an event, or an array of them.
     pub fn read_all(&mut self) -> Step<()> {
-        let event = &mut Event::default();
         while let Some(kind) = self.json.next_document() {
             match kind {
-                Peek::Array => self.each_item(|reader, kind, _| reader.event(event, kind))?,
-                _ => self.event(event, kind)?,
+                Peek::Array => self.each_item(|reader, kind, _| reader.event(kind))?,
+                _ => self.event(kind)?,
             }
         }
         Ok(())
@@ -111,7 +116,8 @@ impl<'b, 'a> Reader<'b, 'a> {
         // The usual steps are taken on a copy of the position, which can stay in registers.
         let (mut json, mut last, mut given) = (self.json, None, EnumSet::new());
         loop {
-            let field = match self.layout.recognize(Gap::new(into.object(), last), &mut json) {
+            let field = match self.memory.layout.recognize(Gap::new(into.object(), last), &mut json)
+            {
                 Some(field) => field,
                 None if json.skip_if('}') => break,
                 None => {
@@ -169,11 +175,16 @@ impl<'b, 'a> Reader<'b, 'a> {
             let (start, kind) = (start.take(), self.json.peek()?);
             if let Some(field) = key.parse().ok().filter(|field| object.may_have(*field)) {
                 if let Some(start) = start {
-                    self.layout.remember(Gap::new(object, last), field, self.json.since(start));
+                    self.memory.layout.remember(
+                        Gap::new(object, last),
+                        field,
+                        self.json.since(start),
+                    );
                 }
                 return Ok(Some(field));
             }
             if kind != Peek::Null {
+                self.draft.has_ignored_key = true;
                 self.batch.note_ignored(self.draft.item.map(|(list, _)| list), &key);
             }
             self.json.skip()?;
@@ -194,10 +205,11 @@ impl<'b, 'a> Reader<'b, 'a> {
         }
     }
 
-    fn event(&mut self, event: &mut Event<'a>, kind: Peek) -> Step<()> {
+    fn event(&mut self, kind: Peek) -> Step<()> {
         if kind != Peek::Object {
             return self.wrong_kind(kind).map(|fault| self.batch.reject(&fault, None));
         }
+        let event = &mut Event::default();
         let (given, r#type) = (self.object(event)?, event.r#type);
         let applicable = r#type.map(|r#type| r#type.schema().fields());
         for field in given - applicable.unwrap_or(given) {
@@ -212,9 +224,41 @@ impl<'b, 'a> Reader<'b, 'a> {
             }
             None => self.batch.push(event),
         }
-        self.draft.reset(event);
+        self.draft.reset();
         let has_room = (self.has_room)(self.batch.bytes());
         if has_room { Ok(()) } else { Err(DecodeError::NoRoom.into()) }
+    }
+
+    #[inline(always)]
+    pub fn vetoes(&mut self, event: &mut Event<'a>) -> Step<()> {
+        let Some(list) = self.memory.vetoes.recognize(&mut self.json) else {
+            return self.new_vetoes(event);
+        };
+        self.allowance.take_entries(list.vetoes).map_err(DecodeError::TooMuch)?;
+        self.draft.entries += list.vetoes;
+        event.packed_vetoes = Some(self.batch.copy_vetoes(&list.packed));
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn new_vetoes(&mut self, event: &mut Event<'a>) -> Step<()> {
+        let start = self.json;
+        self.draft.has_ignored_key = false;
+        event.vetoes.clear();
+        self.list(Field::Vetoes, &mut event.vetoes)?;
+        // A list that the reply has something to say about must be read each time.
+        let is_clean = self.draft.faults.is_empty()
+            && !self.draft.has_ignored_key
+            && self.draft.entries <= MAX_ENTRIES;
+        if is_clean
+            && !event.vetoes.is_empty()
+            && let Ok(packed) = self.batch.pack_vetoes(&event.vetoes)
+        {
+            let (json, vetoes) = (self.json.since(start), event.vetoes.len());
+            self.memory.vetoes.remember(json, vetoes, self.batch.text(packed));
+            event.packed_vetoes = Some(packed);
+        }
+        Ok(())
     }
 
     /// The value of `victims` or `vetoes`.
@@ -224,7 +268,7 @@ impl<'b, 'a> Reader<'b, 'a> {
             if kind != Peek::Object {
                 return reader.wrong_kind(kind).map(|fault| reader.draft.fault(fault));
             }
-            reader.allowance.take_entry().map_err(DecodeError::TooMuch)?;
+            reader.allowance.take_entries(1).map_err(DecodeError::TooMuch)?;
             reader.object(items.push_mut(T::default()))?;
             if !reader.draft.admit_entry() {
                 items.pop();

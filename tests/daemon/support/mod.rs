@@ -8,6 +8,7 @@ pub mod events;
 pub mod pki;
 pub mod prometheus;
 mod scrape;
+pub mod socket;
 pub mod store;
 
 use std::path::{Path, PathBuf};

@@ -128,5 +128,5 @@ fn it_says_while_the_history_fails() {
 
     drop(locker);
     wait_until("the page to come back", || daemon.get("/").status == 200);
-    assert!(!words(&daemon, "/").contains("failing"));
+    wait_until("the notice to go", || !words(&daemon, "/").contains("failing"));
 }
