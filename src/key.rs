@@ -3,7 +3,7 @@
 /// No UTF-8 text holds this byte, so ("ab", "c") and ("a", "bc") can never be the same key.
 pub const SEPARATOR: u8 = 0xFF;
 
-#[inline]
+#[inline(always)]
 pub fn push<N: AsRef<[u8]>>(key: &mut Vec<u8>, names: impl IntoIterator<Item = N>) {
     for (position, name) in names.into_iter().enumerate() {
         if position > 0 {

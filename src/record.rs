@@ -19,11 +19,12 @@ impl Flavor for Appender<'_> {
         Ok(())
     }
 
-    /// Most lengths and numbers take one byte, for which a call to `memcpy` is slow.
+    /// Most lengths and numbers take a byte or two, for which a call to `memcpy` is slow.
     #[inline(always)]
     fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-        match bytes {
-            [byte] => self.0.push(*byte),
+        match *bytes {
+            [byte] => self.0.push(byte),
+            [low, high] => self.0.extend_from_slice(&[low, high]),
             _ => self.0.extend_from_slice(bytes),
         }
         Ok(())

@@ -43,7 +43,9 @@ pub(super) fn must_exist(path: &Path) -> Result<()> {
 /// a reader stays, and is cut back afterwards.
 pub(super) fn prepare_to_write(database: &Connection) -> Result<()> {
     Ok(database.execute_batch(
-        "PRAGMA journal_mode = WAL;
+        "PRAGMA page_size = 16384;
+         PRAGMA wal_autocheckpoint = 256;
+         PRAGMA journal_mode = WAL;
          PRAGMA synchronous = FULL;
          PRAGMA journal_size_limit = 16777216;
          PRAGMA temp_store = MEMORY;",
@@ -110,10 +112,9 @@ pub(super) fn blob<'r>(row: &'r Row<'_>, column: usize) -> &'r [u8] {
 }
 
 fn hash(value: &impl Serialize) -> u64 {
-    match postcard::to_slice(value, &mut [0; 256]) {
-        Ok(bytes) => xxh3_64(bytes),
-        Err(_) => xxh3_64(&postcard::to_stdvec(value).unwrap_or_default()),
-    }
+    let mut bytes = Vec::with_capacity(128);
+    append(&mut bytes, value);
+    xxh3_64(&bytes)
 }
 
 /// For a row of plain columns.

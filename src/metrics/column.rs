@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Family;
 use super::prefetch::prefetch;
-use crate::time::Now;
 
 /// A family and a slot in its column, in 31 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -225,6 +224,7 @@ impl Column {
 }
 
 /// A column's cells, lent so that many additions can be under way at once.
+#[derive(Clone, Copy)]
 pub(super) struct Targets<'a> {
     values: &'a [Cell<f64>],
     pub width: usize,
@@ -252,12 +252,12 @@ impl<'a> Targets<'a> {
 }
 
 impl Target<'_> {
-    /// `second` is when its events happened.
+    /// `second` is when its events happened, and `commit` has the time of the commit on both clocks.
     #[inline(always)]
-    pub fn add(self, delta: f64, second: u32, now: Now) {
+    pub fn add(self, delta: f64, second: u32, commit: Activity) {
         let last_event = Activity::unpack(self.activity.get()).last_event;
-        let last_event = last_event.min(now.wall.seconds()).max(second);
-        self.activity.set(Activity { touched: now.steady.seconds(), last_event }.pack());
+        let last_event = last_event.min(commit.last_event).max(second);
+        self.activity.set(Activity { last_event, ..commit }.pack());
         self.value.set(self.value.get() + delta);
     }
 }

@@ -14,14 +14,14 @@ const VACANT_TAG: u32 = u32::MAX;
 /// Finds a label set by all of its bytes, never by a hash alone.
 pub(super) struct Interner<T> {
     index: HashTable<u32>,
-    /// What [`Interner::find_frequent`] last found, by a hash that reads only the ends of a key.
+    /// What [`Interner::find_frequent`] last found, by a hash that reads only the end of a key.
     hints: Box<[u32; HINTS]>,
     slots: Vec<Interned<T>>,
     vacant: Vec<u32>,
     hasher: RandomState,
 }
 
-/// Aligned, so that a row lies in two cache lines and never in three.
+/// Aligned, so that a row lies in one cache line.
 #[repr(align(32))]
 pub(super) struct Interned<T> {
     /// Tells apart equal keys that mean different things.
@@ -72,7 +72,14 @@ impl<T> Interned<T> {
 #[inline(always)]
 fn hash(hasher: &RandomState, tag: u32, key: &[u8]) -> u64 {
     let mut hasher = hasher.build_hasher();
-    hasher.write(key);
+    match (key.first_chunk(), key.last_chunk()) {
+        // Most keys of jobs are this long, and two words that may overlap cover them.
+        (Some(start), Some(end)) if key.len() <= 32 => {
+            hasher.write_u128(u128::from_le_bytes(*start));
+            hasher.write_u128(u128::from_le_bytes(*end) ^ key.len() as u128);
+        }
+        _ => hasher.write(key),
+    }
     hasher.write_u32(tag);
     hasher.finish()
 }
@@ -86,12 +93,13 @@ impl<T: Default> Interner<T> {
     /// Quicker than `find` for the few keys that come again and again, and slower for others.
     #[inline(always)]
     pub fn find_frequent(&mut self, tag: u32, key: &[u8]) -> Option<u32> {
-        let ends = match key {
-            [first, .., last] => u32::from_le_bytes([key.len() as u8, *first, *last, 0]),
-            _ => 0,
-        };
-        let mixed = (tag ^ ends << 8).wrapping_mul(0x9E37_79B9);
-        let position = (mixed >> (u32::BITS - HINTS.ilog2())) as usize;
+        let end = key.last_chunk().map_or_else(
+            || key.first().copied().unwrap_or(0).into(),
+            |end| u32::from_le_bytes(*end),
+        );
+        let mixed = (u64::from(end) << 32 | u64::from(tag << 8) | key.len() as u64 & 0xFF)
+            .wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let position = (mixed >> (u64::BITS - HINTS.ilog2())) as usize;
         let hint = self.hints[position];
         match self.slots.get(hint as usize).is_some_and(|slot| slot.is(tag, key)) {
             true => Some(hint),
@@ -121,11 +129,9 @@ impl<T: Default> Interner<T> {
         self.index.find(hash(&self.hasher, tag, key), |number| self[*number].is(tag, key)).copied()
     }
 
-    /// A slot may lie in two cache lines.
     #[inline(always)]
     pub fn prefetch_slot(&self, number: u32) {
         prefetch(&self.slots, number as usize);
-        prefetch(&self.slots, number as usize + 1);
     }
 
     /// The key must be new.

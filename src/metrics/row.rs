@@ -1,13 +1,12 @@
 //! A row, and the index of its series.
 
 use super::prefetch::prefetch;
-use super::{JobStatus, Scope, SeriesId};
+use super::{Scope, SeriesId};
 
 #[derive(Default)]
 pub(super) struct Row {
     pub scope: Scope,
     pub series: SeriesIndex,
-    pub status: JobStatus,
 }
 
 /// A series, as its row knows it.
@@ -77,8 +76,10 @@ impl SeriesIndex {
     #[inline(always)]
     pub fn prefetch(&self) {
         const IN_A_CACHE_LINE: usize = 64 / size_of::<RowSeries>();
-        for line in 0..7 {
-            prefetch(&self.slots, self.slots.len().min(line * IN_A_CACHE_LINE));
+        let fetch = |line| prefetch(&self.slots, line * IN_A_CACHE_LINE);
+        (0..3).for_each(fetch);
+        if self.slots.len() > 2 * IN_A_CACHE_LINE {
+            (3..7).for_each(fetch);
         }
     }
 

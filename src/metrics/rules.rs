@@ -13,13 +13,15 @@ const NO_TEXT: &[u8] = b"";
 
 impl<L: Locked> Tally<L> {
     /// `job` is the row of the job that the event names.
-    #[inline]
+    #[inline(always)]
     pub fn count(&mut self, batch: &Batch, event: &PackedEvent, job: &mut RowRef<'_>) {
-        let (names, count) = (batch.names(event), event.count);
+        let (names, count) = (|| batch.names(event), event.count);
         match event.payload {
             Payload::Preemption { victims, tier, cause, .. } => {
-                let mut preemptor = Preemptor::new(names, batch.text(tier), batch.text(cause));
-                self.decision(&preemptor, count);
+                let (unknown_key, tier_and_cause) =
+                    (&mut Vec::new(), [tier, cause].map(|name| batch.text(name)));
+                let mut preemptor = self.preemptor(names(), *job, unknown_key, tier_and_cause);
+                self.decision(&mut preemptor, count);
                 for victim in batch.victims(victims) {
                     self.victim(&mut preemptor, batch, victim, count);
                     self.end_step();
@@ -27,7 +29,7 @@ impl<L: Locked> Tally<L> {
             }
             Payload::SlotSearch { outcome, tier, duration } => {
                 self.add(job, SlotSearches.with([outcome.into()], batch.text(tier)), count);
-                self.operation(names, EnumLabel::SlotSearch, duration, count);
+                self.operation(names(), EnumLabel::SlotSearch, duration, count);
             }
             Payload::SlotValidation { outcome } => {
                 self.add(job, SlotValidations.with([outcome.into()], NO_TEXT), count);
@@ -38,13 +40,13 @@ impl<L: Locked> Tally<L> {
                     self.note_attempt(job, AttemptOutcome::Refused);
                 }
             }
-            Payload::OfferEvaluation(ref attempt) => self.attempt(job, names, attempt, count),
+            Payload::OfferEvaluation(ref attempt) => self.attempt(job, names(), attempt, count),
             Payload::TaskFinished { resources, runtime, .. } => {
                 self.add_work(job, EndedResourceSeconds, scaled(batch, resources, runtime * count));
             }
             Payload::Pending { .. } => {}
             Payload::Sort { sorter, dirty, duration } => {
-                let scheduler = &mut self.scheduler(names.scheduler);
+                let scheduler = &mut self.scheduler(names().scheduler);
                 self.observe(
                     scheduler,
                     SortDuration.with([dirty.into()], batch.text(sorter)),
@@ -53,14 +55,15 @@ impl<L: Locked> Tally<L> {
                 );
             }
             Payload::AllocationRun { duration } => {
-                self.operation(names, EnumLabel::AllocationRun, Some(duration), count);
+                self.operation(names(), EnumLabel::AllocationRun, Some(duration), count);
             }
             Payload::TotalsDelta { victims, lost, ended } => {
                 if victims > 0 || batch.amounts(lost).len() > 0 {
-                    let nobody = Names { tenant: b"", job: b"", ..names };
-                    let mut preemptor = Preemptor::new(nobody, b"", cause::PRIORITY.as_bytes());
-                    self.decision(&preemptor, victims.into());
-                    let victim = [names.tenant, names.job, b""];
+                    let nobody = Names { tenant: b"", job: b"", ..names() };
+                    let (unknown_key, cause) = (&mut Vec::new(), cause::PRIORITY.as_bytes());
+                    let mut preemptor = self.preemptor(nobody, *job, unknown_key, [b"", cause]);
+                    self.decision(&mut preemptor, victims.into());
+                    let victim = [names().tenant, names().job, b""];
                     self.loss(&mut preemptor, victim, victims.into(), batch.amounts(lost));
                 }
                 self.add_work(job, EndedResourceSeconds, batch.amounts(ended));
@@ -139,11 +142,30 @@ impl<L: Locked> Tally<L> {
         }
     }
 
+    /// `row` is that of `names`. If they have no job, the key of another is made in `unknown_key`.
+    fn preemptor<'a>(
+        &self,
+        names: Names<'a>,
+        mut row: RowRef<'a>,
+        unknown_key: &'a mut Vec<u8>,
+        [tier, cause]: [&'a [u8]; 2],
+    ) -> Preemptor<'a> {
+        let Names { scheduler, mut tenant, .. } = names;
+        if names.job.is_empty() {
+            key::push(unknown_key, [scheduler, tenant, UNKNOWN.as_bytes()]);
+            row = self.row(Scope::Job, unknown_key);
+            if tenant.is_empty() {
+                tenant = UNKNOWN.as_bytes();
+            }
+        }
+        let scratch = Vec::with_capacity(256);
+        Preemptor { scheduler, flow_tenant: tenant, row, tier, cause, scratch }
+    }
+
     /// The siblings of a gang fall to the decision that took their victim, which is counted.
-    fn decision(&mut self, preemptor: &Preemptor<'_>, count: f64) {
+    fn decision(&mut self, preemptor: &mut Preemptor<'_>, count: f64) {
         if preemptor.cause != cause::GANG.as_bytes() {
-            let job = &mut self.row(Scope::Job, &preemptor.job_key);
-            self.add(job, PreemptorDecisions.with([], NO_TEXT), count);
+            self.add(&mut preemptor.row, PreemptorDecisions.with([], NO_TEXT), count);
         }
     }
 
@@ -181,22 +203,18 @@ impl<L: Locked> Tally<L> {
         work: impl Iterator<Item = (&'w [u8], f64)> + Clone,
     ) -> (RowRef<'k>, &'k [u8]) {
         self.loss_by_cause(preemptor, tier, tasks, work.clone());
-        let Preemptor { names, flow_tenant, job_key, scratch, .. } = preemptor;
+        let Preemptor { scheduler, flow_tenant, row, scratch, .. } = preemptor;
         scratch.clear();
-        key::push(scratch, [names.scheduler, flow_tenant, tenant]);
+        key::push(scratch, [scheduler, flow_tenant, tenant]);
         let flow_length = scratch.len();
-        key::push(scratch, [names.scheduler, tenant, job]);
+        key::push(scratch, [scheduler, tenant, job]);
         let (flow_key, victim_key) = scratch.split_at(flow_length);
-        let tenant_key = &victim_key[..names.scheduler.len() + 1 + tenant.len()];
+        let tenant_key = &victim_key[..scheduler.len() + 1 + tenant.len()];
         let mut victim = self.row(Scope::Job, victim_key);
 
         for (row, tasks_in, work_in) in [
             (&mut victim, PreemptedTasks.with([], tier), PreemptedResourceSeconds),
-            (
-                &mut self.row(Scope::Job, job_key),
-                PreemptorTasks.with([], NO_TEXT),
-                PreemptorResourceSeconds,
-            ),
+            (&mut { *row }, PreemptorTasks.with([], NO_TEXT), PreemptorResourceSeconds),
             (
                 &mut self.row(Scope::Flow, flow_key),
                 FlowTasks.with([], NO_TEXT),
@@ -216,8 +234,8 @@ impl<L: Locked> Tally<L> {
         tasks: f64,
         work: impl Iterator<Item = (&'w [u8], f64)>,
     ) {
-        let Preemptor { names, tier, cause, scratch: labels, .. } = preemptor;
-        let scheduler = &mut self.scheduler(names.scheduler);
+        let Preemptor { scheduler, tier, cause, scratch: labels, .. } = preemptor;
+        let scheduler = &mut self.scheduler(scheduler);
         labels.clear();
         key::push(labels, [cause, tier, victim_tier]);
         self.add(scheduler, CauseTasks.with([], labels), tasks);
@@ -252,25 +270,11 @@ fn scaled(
 }
 
 struct Preemptor<'a> {
-    names: Names<'a>,
+    scheduler: &'a [u8],
+    flow_tenant: &'a [u8],
+    row: RowRef<'a>,
     tier: &'a [u8],
     cause: &'a [u8],
-    flow_tenant: &'a [u8],
-    job_key: Vec<u8>,
     /// Holds the keys of one victim at a time.
     scratch: Vec<u8>,
-}
-
-impl<'a> Preemptor<'a> {
-    fn new(mut names: Names<'a>, tier: &'a [u8], cause: &'a [u8]) -> Preemptor<'a> {
-        let mut flow_tenant = names.tenant;
-        if names.job.is_empty() {
-            names.job = UNKNOWN.as_bytes();
-            if flow_tenant.is_empty() {
-                flow_tenant = UNKNOWN.as_bytes();
-            }
-        }
-        let job_key = key::join([names.scheduler, names.tenant, names.job]);
-        Preemptor { names, tier, cause, flow_tenant, job_key, scratch: Vec::with_capacity(256) }
-    }
 }

@@ -161,9 +161,10 @@ impl Table {
                 cells: column.cells(id.slot()).into(),
             }
         };
-        let row = &self.rows[self.slot(ids[0]).row];
+        let row = self.slot(ids[0]).row;
         let series = ids.iter().map(saved).collect();
-        TableChange::Series { row_key: row.key(), status: row.data.status, series }
+        let (row_key, status) = (self.rows[row].key(), self.statuses[row as usize]);
+        TableChange::Series { row_key, status, series }
     }
 }
 
@@ -271,17 +272,24 @@ impl Table {
     #[inline(never)]
     fn add_all(&mut self, packed: &[u8], now: Now) -> Result<(), BadChange> {
         let columns = Vec::from_iter(self.columns.iter_mut().map(Column::targets));
-        let add = |(target, delta, second): (Target<'_>, _, _)| target.add(delta, second, now);
+        let by_stored_family = Vec::from_iter(self.stored_families.0.iter().map(|it| match it {
+            StoredFamily::Known(family) => Some(columns[*family as usize]),
+            _ => None,
+        }));
+        let commit = Activity { touched: now.steady.seconds(), last_event: now.wall.seconds() };
+        let add = |(target, delta, second): (Target<'_>, _, _)| target.add(delta, second, commit);
         let mut waiting = Delay::default();
         packed::unpack_additions(
             packed,
-            now.wall.seconds(),
+            commit.last_event,
             #[inline(always)]
             |Addition { id, cell, delta, second }| {
-                let Some(id) = self.stored_families.id(id)? else { return Ok(()) };
-                let column = &columns[id.column()];
+                let (slot, family) = SeriesId::split_bits(id);
+                let Some(Some(column)) = by_stored_family.get(family) else {
+                    return self.stored_families.id(id).map(drop);
+                };
                 ensure(cell < column.width && is_amount(delta), "an addition is out of range")?;
-                if let Some(target) = column.get(id.slot(), cell) {
+                if let Some(target) = column.get(slot, cell) {
                     waiting.push((target, delta, second)).into_iter().for_each(add);
                 }
                 Ok(())
@@ -315,7 +323,7 @@ impl Table {
     #[inline(always)]
     fn status_of(&mut self, id: SeriesId) -> Option<&mut JobStatus> {
         let row = self.columns[id.column()].get(id.slot())?.row;
-        Some(&mut self.rows[row].data.status)
+        self.statuses.get_mut(row as usize)
     }
 
     /// Makes the replayed table ready for use, with the buckets that are configured now.

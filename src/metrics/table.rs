@@ -18,7 +18,7 @@ use super::row::Row;
 use super::saved::StoredFamilies;
 use super::staged::Staged;
 use super::tally::SeriesSuffix;
-use super::{Family, Holds, Label, Scope, SeriesId};
+use super::{Family, Holds, JobStatus, Label, Scope, SeriesId};
 use crate::key;
 
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +34,8 @@ pub struct Limits {
 pub struct Table {
     pub(super) limits: Limits,
     pub(super) rows: Interner<Row>,
+    /// By row. They are kept apart, so that a row fits in one cache line.
+    pub(super) statuses: Vec<JobStatus>,
     pub(super) suffixes: Interner<SuffixUse>,
     pub(super) columns: Vec<Column>,
     pub(super) staged: Staged,
@@ -62,6 +64,7 @@ impl Table {
         Table {
             limits,
             rows: Interner::default(),
+            statuses: Vec::new(),
             suffixes: Interner::default(),
             columns: Family::ALL.iter().map(|family| Column::new(family.spec().buckets)).collect(),
             staged: Staged::default(),
@@ -198,7 +201,10 @@ impl Table {
         self.find_row(scope, key).unwrap_or_else(|| {
             self.note_values(scope.labels().iter().copied(), key, true);
             let labels = scope.labels().iter().copied().zip(key::split(key));
-            self.rows.insert(scope as u32, key, labels, Row { scope, ..Row::default() })
+            let row = self.rows.insert(scope as u32, key, labels, Row { scope, ..Row::default() });
+            self.statuses.resize(self.rows.slots().len(), JobStatus::default());
+            self.statuses[row as usize] = JobStatus::default();
+            row
         })
     }
 

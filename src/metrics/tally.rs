@@ -51,6 +51,7 @@ impl<'a> SeriesSuffix<'a> {
 }
 
 /// A row that has been looked up, and may not exist yet.
+#[derive(Clone, Copy)]
 pub(super) struct RowRef<'a> {
     key: &'a [u8],
     number: Option<u32>,
@@ -175,16 +176,15 @@ impl<L: Locked> Tally<L> {
     }
 
     fn note_folded(&mut self, row: u32) {
-        let Table { rows, staged, .. } = &mut *self.table;
-        let job = &rows[row].data;
-        if job.status.last_folded != self.now.steady.seconds() {
-            let id = job.series.any().map(SeriesId::to_bits);
+        let Table { rows, statuses, staged, .. } = &mut *self.table;
+        if statuses[row as usize].last_folded != self.now.steady.seconds() {
+            let id = rows[row].data.series.any().map(SeriesId::to_bits);
             staged.folded.extend(id.filter(|id| staged.folded.last() != Some(id)));
         }
     }
 
     /// The status is the row's, and not a series', so that it stays right when series fold.
-    #[inline]
+    #[inline(always)]
     pub fn note_attempt(&mut self, job: &RowRef<'_>, outcome: AttemptOutcome) {
         if let Some(id) = job.number.and_then(|row| self.table.rows[row].data.series.any()) {
             let attempt = Attempt { time: self.time, outcome };

@@ -74,7 +74,7 @@ impl<'t> RowView<'t> {
     }
 
     pub(super) fn status(self) -> JobStatus {
-        self.table.rows[self.number].data.status
+        self.table.statuses[self.number as usize]
     }
 
     /// Empty if the row has no such label.

@@ -126,7 +126,7 @@ impl Store {
     /// Begins a new file if this one has outgrown what is alive in it, or is of an older format.
     pub fn rotate_if_due(&mut self) -> io::Result<()> {
         let alive = self.checkpoint_bytes;
-        let allowed_growth = (4 * alive).clamp(4 << 20, alive.max(64 << 20));
+        let allowed_growth = (8 * alive).clamp(4 << 20, alive.max(64 << 20));
         let has_outgrown =
             self.checkpoint.is_none() && self.segment.length() > alive + allowed_growth;
         if has_outgrown || self.segment.is_of_older_format() {

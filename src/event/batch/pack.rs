@@ -183,7 +183,7 @@ impl Batch {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn key<const N: usize>(&mut self, names: [&str; N]) -> Span {
         let start = self.text.len();
         key::push(&mut self.text, names);
