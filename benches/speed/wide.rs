@@ -80,10 +80,15 @@ async fn shapes(options: &Options) -> Result<()> {
         Requests::of_events(1000, bodies(mix, 1000))
     };
     let array = |lines: String| format!("[{}]", lines.trim_end().replace('\n', ","));
+    let sorted = |lines: String| {
+        let events = lines.lines().flat_map(serde_json::from_str::<serde_json::Value>);
+        events.map(|event| format!("{event}\n").replace(':', ": ").replace(',', ", ")).collect()
+    };
     let zstd = |text: String| zstd::encode_all(text.as_bytes(), 3).unwrap_or_default();
-    let shapes: [(&str, &dyn Fn() -> Requests, usize, usize); 9] = [
+    let shapes: [(&str, &dyn Fn() -> Requests, usize, usize); 10] = [
         ("JSON Lines, 1,000 a body", &|| Requests::of_events(1000, mix(1000)), 4, 3000),
         ("JSON arrays", &|| Requests::of_events(1000, mix(1000).map(array)), 4, 3000),
+        ("sorted keys, with spaces", &|| Requests::of_events(1000, mix(1000).map(sorted)), 4, 3000),
         ("gzip", &|| packed("gzip", 1000, mix(1000).map(gzip)), 4, 3000),
         ("zstd", &|| packed("zstd", 1000, mix(1000).map(zstd)), 4, 3000),
         ("names of 250 bytes", &|| named("long-name/".repeat(24)), 4, 3000),

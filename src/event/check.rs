@@ -18,17 +18,16 @@ const MAX_ADDED_BYTES: f64 = 1e22;
 pub(super) type Checked<T> = Result<T, Fault>;
 
 #[inline]
-fn required<T>(field: Field, value: Option<T>) -> Checked<T> {
+pub(super) fn required<T>(field: Field, value: Option<T>) -> Checked<T> {
     value.ok_or_else(|| Fault::missing(field))
 }
 
-/// Returns the event's type, once it has every field that the type requires.
+/// The event must have every field that its type requires.
 #[inline(always)]
-pub(super) fn complete(event: &Event<'_>) -> Checked<Type> {
-    let r#type = required(Field::Type, event.r#type)?;
+pub(super) fn complete(event: &Event<'_>, r#type: Type) -> Checked<()> {
     match (r#type.schema().required - event.given()).iter().next() {
         Some(field) => Err(Fault::missing(field)),
-        None => Ok(r#type),
+        None => Ok(()),
     }
 }
 

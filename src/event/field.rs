@@ -70,7 +70,7 @@ impl Schema {
 
 impl Event<'_> {
     /// Of the fields that some type requires, those that have a value.
-    #[inline]
+    #[inline(always)]
     pub(super) fn given(&self) -> EnumSet<Field> {
         let given =
             |field, has_value| if has_value { EnumSet::only(field) } else { EnumSet::new() };
@@ -88,7 +88,7 @@ impl Event<'_> {
 }
 
 impl Type {
-    #[inline]
+    #[inline(always)]
     pub fn schema(self) -> Schema {
         let own = match self {
             Type::Preemption => {

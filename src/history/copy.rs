@@ -9,7 +9,7 @@ use super::{Cancel, Error, Result, Snapshot, Writer, database};
 use crate::background;
 use crate::time::Time;
 
-const PAGES_AT_A_TIME: i32 = 16;
+const PAGES_AT_A_TIME: i32 = 4;
 
 /// Copies the history as it is at one moment into another folder, under a new store id, and checks
 /// all of the copy. Returns the number of the last facts in it. The writer is not held up.

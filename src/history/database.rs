@@ -40,7 +40,8 @@ pub(super) fn must_exist(path: &Path) -> Result<()> {
 }
 
 /// With a write-ahead log, readers and the writer never wait for each other. The log grows while
-/// a reader stays, and is cut back afterwards.
+/// a reader stays, and is cut back afterwards. Large pages take fewer system calls to write, and
+/// the log is moved into the file after every 4 MiB of them.
 pub(super) fn prepare_to_write(database: &Connection) -> Result<()> {
     Ok(database.execute_batch(
         "PRAGMA page_size = 16384;

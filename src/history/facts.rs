@@ -17,9 +17,9 @@ use crate::time::Time;
 const VERSION: u8 = 1;
 
 /// A name. It was checked to be UTF-8 when it came, and to check it twice more would be slow.
-pub(super) type Text<'a> = &'a Bytes;
+pub(super) type RawName<'a> = &'a Bytes;
 
-pub(super) fn text(name: &(impl AsRef<[u8]> + ?Sized)) -> Text<'_> {
+pub(super) fn raw(name: &(impl AsRef<[u8]> + ?Sized)) -> RawName<'_> {
     Bytes::new(name.as_ref())
 }
 
@@ -36,7 +36,7 @@ pub(super) struct Fact<'a> {
 pub(super) enum Body<'a> {
     Work {
         #[serde(borrow)]
-        scheduler: Text<'a>,
+        scheduler: RawName<'a>,
         lost: Option<Decision<'a>>,
         finished: Option<Finished<'a>>,
     },
@@ -59,10 +59,10 @@ pub(super) struct Decision<'a> {
     pub kind: Kind,
     /// These three are the preemptor's.
     #[serde(borrow)]
-    pub tenant: Text<'a>,
-    pub job: Text<'a>,
-    pub tier: Text<'a>,
-    pub cause: Text<'a>,
+    pub tenant: RawName<'a>,
+    pub job: RawName<'a>,
+    pub tier: RawName<'a>,
+    pub cause: RawName<'a>,
     /// The tasks that each of `victims` stands for.
     pub count: u64,
     pub decisions: u64,
@@ -87,38 +87,38 @@ pub enum Kind {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Victim<'a> {
     #[serde(borrow)]
-    pub tenant: Text<'a>,
-    pub job: Text<'a>,
-    pub tier: Text<'a>,
-    pub node: Text<'a>,
-    pub task: Text<'a>,
+    pub tenant: RawName<'a>,
+    pub job: RawName<'a>,
+    pub tier: RawName<'a>,
+    pub node: RawName<'a>,
+    pub task: RawName<'a>,
     pub runtime: Option<f64>,
     pub lost: Option<f64>,
     pub is_uncosted: bool,
-    pub amounts: Vec<(Text<'a>, f64)>,
+    pub amounts: Vec<(RawName<'a>, f64)>,
 }
 
 /// Ended work that is not in any victim's runtime.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Finished<'a> {
     #[serde(borrow)]
-    pub tenant: Text<'a>,
+    pub tenant: RawName<'a>,
     /// Resource-seconds.
-    pub work: Vec<(Text<'a>, f64)>,
+    pub work: Vec<(RawName<'a>, f64)>,
 }
 
 impl<'a> Decision<'a> {
     /// `count` decisions of the default cause, with no victims yet.
-    pub fn new(kind: Kind, [tenant, job]: [Text<'a>; 2], count: u64) -> Decision<'a> {
+    pub fn new(kind: Kind, [tenant, job]: [RawName<'a>; 2], count: u64) -> Decision<'a> {
         let [tenant, job] = preemptor(tenant, job);
-        let (tier, cause, victims) = (text(""), text(cause::PRIORITY), Vec::new());
+        let (tier, cause, victims) = (raw(""), raw(cause::PRIORITY), Vec::new());
         Decision { kind, tenant, job, tier, cause, count, decisions: count, victims }
     }
 }
 
 /// An unnamed preemptor is a job, and if need be a tenant, so that both sides add up to the same.
-pub(super) fn preemptor<'a>(tenant: Text<'a>, job: Text<'a>) -> [Text<'a>; 2] {
-    let unknown = text(UNKNOWN);
+pub(super) fn preemptor<'a>(tenant: RawName<'a>, job: RawName<'a>) -> [RawName<'a>; 2] {
+    let unknown = raw(UNKNOWN);
     match (tenant.is_empty(), job.is_empty() || job == unknown) {
         (true, true) => [unknown, unknown],
         (false, true) => [tenant, unknown],
@@ -193,10 +193,10 @@ impl Facts {
 
 fn work<'a>(batch: &'a Batch, event: &PackedEvent) -> Body<'a> {
     let names = batch.names(event);
-    let [scheduler, tenant, job] = [names.scheduler, names.tenant, names.job].map(text);
-    let name = |span: Span| text(batch.text(span));
-    let scaled = |amounts: Span, factor: f64| -> Vec<(Text<'_>, f64)> {
-        batch.amounts(amounts).map(|(resource, amount)| (text(resource), amount * factor)).collect()
+    let [scheduler, tenant, job] = [names.scheduler, names.tenant, names.job].map(raw);
+    let name = |span: Span| raw(batch.text(span));
+    let scaled = |amounts: Span, factor: f64| -> Vec<(RawName<'_>, f64)> {
+        batch.amounts(amounts).map(|(resource, amount)| (raw(resource), amount * factor)).collect()
     };
     let (mut lost, mut finished) = (None, None);
     match event.payload {
@@ -204,7 +204,7 @@ fn work<'a>(batch: &'a Batch, event: &PackedEvent) -> Body<'a> {
             let decision =
                 lost.insert(Decision::new(Kind::Task, [tenant, job], event.count as u64));
             (decision.tier, decision.cause) = (name(tier), name(cause));
-            if decision.cause == text(cause::GANG) {
+            if decision.cause == raw(cause::GANG) {
                 decision.decisions = 0;
             }
             decision.victims.extend(batch.victims(victims).iter().map(|victim| Victim {
@@ -226,7 +226,7 @@ fn work<'a>(batch: &'a Batch, event: &PackedEvent) -> Body<'a> {
             let amounts = scaled(amounts, 1.0);
             if victims > 0 || amounts.iter().any(|(_, work)| *work > 0.0) {
                 let decision =
-                    lost.insert(Decision::new(Kind::Total, [text(""); 2], victims.into()));
+                    lost.insert(Decision::new(Kind::Total, [raw(""); 2], victims.into()));
                 decision.victims.push(Victim { tenant, job, amounts, ..Victim::default() });
             }
             finished = Some(Finished { tenant, work: scaled(ended, 1.0) });

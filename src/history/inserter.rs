@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use rusqlite::{CachedStatement, Connection, ToSql};
 
 use super::Result;
+use crate::key;
 
 const COLUMNS: usize = 28;
 /// A statement takes as long to start and end as a row takes to insert.
@@ -17,8 +18,7 @@ static SQL: LazyLock<[String; 2]> = LazyLock::new(|| [1, ROWS_AT_A_TIME].map(sql
 pub(super) struct NewRow {
     pub integers: [Option<i64>; 19],
     pub floats: [Option<f64>; 7],
-    pub task: String,
-    pub other_resources: Option<String>,
+    pub texts: [Option<String>; 2],
 }
 
 /// `FAIL` spares SQLite a journal for the statement. Any error rolls the transaction back.
@@ -39,6 +39,7 @@ pub(super) struct Inserter<'c> {
 impl<'c> Inserter<'c> {
     pub fn new(database: &'c Connection) -> Result<Inserter<'c>> {
         let insert = |sql, rows| -> Result<Insert<'c>> {
+            // A statement from the cache has NULL bound to each parameter.
             let bound = Vec::from_iter((0..rows).map(|_| NewRow::default()));
             Ok(Insert { statement: database.prepare_cached(sql)?, bound })
         };
@@ -71,12 +72,10 @@ impl Insert<'_> {
     fn execute(&mut self, rows: &mut [NewRow]) -> Result<()> {
         let statement = &mut self.statement;
         for ((first, row), bound) in (1..).step_by(COLUMNS).zip(rows).zip(&mut self.bound) {
-            let next = bind_changed(statement, first, &row.integers, &bound.integers)?;
-            let next = bind_changed(statement, next, &row.floats, &bound.floats)?;
-            statement.raw_bind_parameter(next, &row.task)?;
-            if row.other_resources != bound.other_resources {
-                statement.raw_bind_parameter(next + 1, &row.other_resources)?;
-            }
+            let next = bind_changed(statement, first, &row.integers, &bound.integers, i64::eq)?;
+            let next = bind_changed(statement, next, &row.floats, &bound.floats, f64::eq)?;
+            let is_same = |a: &String, b: &String| key::same(a.as_bytes(), b.as_bytes());
+            bind_changed(statement, next, &row.texts, &bound.texts, is_same)?;
             std::mem::swap(row, bound);
         }
         statement.raw_execute()?;
@@ -86,15 +85,18 @@ impl Insert<'_> {
 
 /// Binds values to the parameters from `first` on, and returns the one after them.
 #[inline(always)]
-fn bind_changed<T: ToSql + PartialEq, const N: usize>(
+fn bind_changed<T: ToSql, const N: usize>(
     statement: &mut CachedStatement<'_>,
     first: usize,
-    values: &[T; N],
-    bound: &[T; N],
+    values: &[Option<T>; N],
+    bound: &[Option<T>; N],
+    is_same: impl Fn(&T, &T) -> bool,
 ) -> Result<usize> {
     for (parameter, (value, bound)) in (first..).zip(values.iter().zip(bound)) {
-        if value != bound {
-            statement.raw_bind_parameter(parameter, value)?;
+        match (value, bound) {
+            (None, None) => {}
+            (Some(value), Some(bound)) if is_same(value, bound) => {}
+            _ => statement.raw_bind_parameter(parameter, value)?,
         }
     }
     Ok(first + N)

@@ -7,6 +7,7 @@ CREATE TABLE names (
     checksum INTEGER NOT NULL
 );
 
+-- inserter.rs and victims.rs know these columns by their places.
 CREATE TABLE victims (
     number INTEGER PRIMARY KEY,
     time INTEGER, delay INTEGER, decision INTEGER,

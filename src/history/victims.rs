@@ -100,7 +100,7 @@ pub(super) fn row(
 ) -> NewRow {
     let (mut amounts, mut others) = ([None; COLUMN_RESOURCES.len()], BTreeMap::new());
     for &(resource, amount) in &victim.amounts {
-        match COLUMN_RESOURCES.iter().position(|usual| facts::text(usual) == resource) {
+        match COLUMN_RESOURCES.iter().position(|usual| facts::raw(usual) == resource) {
             Some(column) => amounts[column] = Some(stored(amount)),
             None => drop(others.insert(key::text(resource), amount)),
         }
@@ -128,8 +128,7 @@ pub(super) fn row(
     NewRow {
         integers: integers.map(Some),
         floats: [figures.runtime, lost, cpu, cpu_mhz, gpu, memory, disk],
-        task: details.task.to_owned(),
-        other_resources: others,
+        texts: [Some(details.task.to_owned()), others],
     }
 }
 

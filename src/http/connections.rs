@@ -188,7 +188,7 @@ impl Drop for Hold {
 }
 
 impl Admitted {
-    /// Serves the connection. Returns `None` if it was closed to make way.
+    /// Serves the connection. Returns `None` if it was closed for being idle or to make way.
     pub async fn run<T>(self, serve: impl Future<Output = T>) -> Option<T> {
         self.activity.close.unless_given(serve).await
     }

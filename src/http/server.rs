@@ -157,6 +157,7 @@ impl Connection {
             }
         };
         served.map_err(io::Error::other)?;
+        let _busy = self.activity.hold(0);
         timeout(self.app.timeout, linger(stream)).await?
     }
 

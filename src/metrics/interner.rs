@@ -8,7 +8,7 @@ use hashbrown::HashTable;
 use super::prefetch::prefetch;
 use crate::key;
 
-const HINTS: usize = 1024;
+const HINTS: usize = 4096;
 const VACANT_TAG: u32 = u32::MAX;
 
 /// Finds a label set by all of its bytes, never by a hash alone.
@@ -21,7 +21,7 @@ pub(super) struct Interner<T> {
     hasher: RandomState,
 }
 
-/// Aligned, so that a row lies in one cache line.
+/// A row takes 64 bytes, so it is one cache line in a large allocation of jemalloc's.
 #[repr(align(32))]
 pub(super) struct Interned<T> {
     /// Tells apart equal keys that mean different things.

@@ -4,7 +4,7 @@
 //! An addition starts with a series id, as a `u32`. If its top bit is set, 1 is added to a counter
 //! and nothing follows. Otherwise a byte counts the cells that follow, each as a byte for its
 //! position and an `f64`. A count of 0 makes the entry a date instead: the `u32` that follows is
-//! the Unix second of the events in the next additions, which starts as that of the commit.
+//! the Unix second of the events in the next additions. Until one comes, it is that of the commit.
 //!
 //! An attempt is the id of any series of its job, as a `u32` whose top bit is set if the job was
 //! placed. If all its bits are set it is a date instead: the `u64` that follows is the time of the
@@ -122,11 +122,14 @@ pub(super) fn unpack_attempts(
     mut packed: &[u8],
     mut note: impl FnMut(u32, Attempt) -> Result<(), BadChange>,
 ) -> Result<(), BadChange> {
-    let mut time = Time(0);
+    let mut time = None;
     while !packed.is_empty() {
         match u32::from_le_bytes(take(&mut packed)?) {
-            NEW_TIME => time = Time(u64::from_le_bytes(take(&mut packed)?)),
+            NEW_TIME => time = Some(Time(u64::from_le_bytes(take(&mut packed)?))),
             id => {
+                let Some(time) = time else {
+                    return Err(BadChange::Damaged("an attempt has no date"));
+                };
                 let is_placed = id & PLACED != 0;
                 let outcome =
                     if is_placed { AttemptOutcome::Placed } else { AttemptOutcome::Refused };

@@ -1,5 +1,6 @@
 //! A row, and the index of its series.
 
+use super::interner::Interned;
 use super::prefetch::prefetch;
 use super::{Scope, SeriesId};
 
@@ -8,6 +9,8 @@ pub(super) struct Row {
     pub scope: Scope,
     pub series: SeriesIndex,
 }
+
+const _: () = assert!(size_of::<Interned<Row>>() <= 64);
 
 /// A series, as its row knows it.
 #[derive(Clone, Copy)]

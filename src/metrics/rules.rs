@@ -46,7 +46,7 @@ impl<L: Locked> Tally<L> {
             }
             Payload::Pending { .. } => {}
             Payload::Sort { sorter, dirty, duration } => {
-                let scheduler = &mut self.scheduler(names().scheduler);
+                let scheduler = &mut self.frequent_row(Scope::Scheduler, names().scheduler);
                 self.observe(
                     scheduler,
                     SortDuration.with([dirty.into()], batch.text(sorter)),
@@ -80,21 +80,21 @@ impl<L: Locked> Tally<L> {
         vetoes: Span,
         count: f64,
     ) {
-        let (mut any_static, mut any_dynamic) = (false, false);
-        for veto in batch.vetoes(vetoes) {
-            if veto.first_of_kind {
-                self.add(job, Vetoes.with([phase], veto.kind), count);
-            }
-            self.add(job, VetoReasons.with([phase], veto.kind_and_reason), count);
-            any_static |= !veto.dynamic;
-            any_dynamic |= veto.dynamic;
-        }
-        let group = match (any_static, any_dynamic) {
+        let vetoes = batch.vetoes(vetoes);
+        let group = match (vetoes.any_static, vetoes.any_dynamic) {
             (_, false) => EnumLabel::Static,
             (false, true) => EnumLabel::Dynamic,
             (true, true) => EnumLabel::Mixed,
         };
+        // Reports need this series most, so it is the first to take what room is left.
         self.add(job, VetoedOffers.with([phase, group], NO_TEXT), count);
+        for veto in vetoes {
+            if veto.first_of_kind {
+                self.add(job, Vetoes.with([phase], veto.kind), count);
+            }
+            self.add(job, VetoReasons.with([phase], veto.kind_and_reason), count);
+            self.end_step();
+        }
     }
 
     #[inline]
@@ -109,7 +109,7 @@ impl<L: Locked> Tally<L> {
         self.add(job, PlacementAttempts.with([phase, outcome], NO_TEXT), count);
         if let Some(offers) = attempt.offers {
             self.add(job, OffersEvaluated.with([phase], NO_TEXT), offers * count);
-            let scheduler = &mut self.scheduler(names.scheduler);
+            let scheduler = &mut self.frequent_row(Scope::Scheduler, names.scheduler);
             self.observe(
                 scheduler,
                 OffersPerAttempt.with([phase, outcome], NO_TEXT),
@@ -122,7 +122,7 @@ impl<L: Locked> Tally<L> {
             self.note_attempt(job, attempt.outcome.into());
             self.operation(names, EnumLabel::OfferEvaluation, attempt.duration, count);
             if let (Outcome::Assigned, Some(wait)) = (attempt.outcome, attempt.wait) {
-                let tenant = &mut self.row(Scope::Tenant, names.tenant_key);
+                let tenant = &mut self.frequent_row(Scope::Tenant, names.tenant_key);
                 self.observe(tenant, PlacementWait.with([], NO_TEXT), wait, count);
             }
         }
@@ -137,7 +137,7 @@ impl<L: Locked> Tally<L> {
         count: f64,
     ) {
         if let Some(duration) = duration {
-            let scheduler = &mut self.scheduler(names.scheduler);
+            let scheduler = &mut self.frequent_row(Scope::Scheduler, names.scheduler);
             self.observe(scheduler, OperationDuration.with([operation], NO_TEXT), duration, count);
         }
     }
@@ -188,7 +188,7 @@ impl<L: Locked> Tally<L> {
             self.add(&mut job, PreemptedUncostedTasks.with([], NO_TEXT), count);
         }
         if let Some(runtime) = victim.runtime {
-            let tenant = &mut self.row(Scope::Tenant, tenant_key);
+            let tenant = &mut self.frequent_row(Scope::Tenant, tenant_key);
             self.observe(tenant, PreemptedRuntime.with([], NO_TEXT), runtime, count);
         }
     }
@@ -210,20 +210,15 @@ impl<L: Locked> Tally<L> {
         key::push(scratch, [scheduler, tenant, job]);
         let (flow_key, victim_key) = scratch.split_at(flow_length);
         let tenant_key = &victim_key[..scheduler.len() + 1 + tenant.len()];
-        let mut victim = self.row(Scope::Job, victim_key);
+        let (mut victim, mut flow) =
+            (self.row(Scope::Job, victim_key), self.row(Scope::Flow, flow_key));
 
-        for (row, tasks_in, work_in) in [
-            (&mut victim, PreemptedTasks.with([], tier), PreemptedResourceSeconds),
-            (&mut { *row }, PreemptorTasks.with([], NO_TEXT), PreemptorResourceSeconds),
-            (
-                &mut self.row(Scope::Flow, flow_key),
-                FlowTasks.with([], NO_TEXT),
-                FlowResourceSeconds,
-            ),
-        ] {
-            self.add(row, tasks_in, tasks);
-            self.add_work(row, work_in, work.clone());
-        }
+        self.add(&mut victim, PreemptedTasks.with([], tier), tasks);
+        self.add_work(&mut victim, PreemptedResourceSeconds, work.clone());
+        self.add(row, PreemptorTasks.with([], NO_TEXT), tasks);
+        self.add_work(row, PreemptorResourceSeconds, work.clone());
+        self.add(&mut flow, FlowTasks.with([], NO_TEXT), tasks);
+        self.add_work(&mut flow, FlowResourceSeconds, work);
         (victim, tenant_key)
     }
 
@@ -235,7 +230,7 @@ impl<L: Locked> Tally<L> {
         work: impl Iterator<Item = (&'w [u8], f64)>,
     ) {
         let Preemptor { scheduler, tier, cause, scratch: labels, .. } = preemptor;
-        let scheduler = &mut self.scheduler(scheduler);
+        let scheduler = &mut self.frequent_row(Scope::Scheduler, scheduler);
         labels.clear();
         key::push(labels, [cause, tier, victim_tier]);
         self.add(scheduler, CauseTasks.with([], labels), tasks);

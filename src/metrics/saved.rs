@@ -35,7 +35,7 @@ pub enum TableChange<'a> {
     HoldStarted(HoldStart),
     /// Series with a lower serial are no longer held.
     Released(u64),
-    /// An event went to `(other)`, of the job of each of these series.
+    /// Each of these series belongs to a job that had an event counted under `(other)`.
     Folded(Cow<'a, [u32]>),
 }
 

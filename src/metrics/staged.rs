@@ -7,7 +7,7 @@ use super::{SeriesId, Table};
 use crate::time::Time;
 
 /// It is quicker to store each addition to a counter than to sum them first. Past this size they
-/// are summed, so that a large commit takes no more memory than its series need.
+/// are summed, since one event can make thousands of them.
 const UNSUMMED_BYTES: usize = 256 << 10;
 
 #[derive(Default)]

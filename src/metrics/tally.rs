@@ -57,8 +57,8 @@ pub(super) struct RowRef<'a> {
     number: Option<u32>,
 }
 
-/// The events, victims and new series that are counted between two turns of waiting readers.
-const STEPS_IN_A_TURN: usize = 64;
+/// The events, victims, vetoes and new series that are counted between two turns of waiting readers.
+const STEPS_IN_A_TURN: usize = 128;
 
 /// The numbers of a series' row and suffix.
 pub(super) type Place = (u32, u32);
@@ -89,12 +89,13 @@ impl<L: Locked> Tally<L> {
         RowRef { key, number: self.table.find_row(scope, key) }
     }
 
+    /// For schedulers and tenants, which are few.
     #[inline(always)]
-    pub fn scheduler<'k>(&mut self, name: &'k [u8]) -> RowRef<'k> {
-        RowRef { key: name, number: self.table.rows.find_frequent(Scope::Scheduler as u32, name) }
+    pub fn frequent_row<'k>(&mut self, scope: Scope, key: &'k [u8]) -> RowRef<'k> {
+        RowRef { key, number: self.table.rows.find_frequent(scope as u32, key) }
     }
 
-    /// Call it after each event, victim and new series.
+    /// Call it after each event, victim, veto and new series.
     #[inline(always)]
     pub fn end_step(&mut self) {
         self.steps += 1;
@@ -159,13 +160,14 @@ impl<L: Locked> Tally<L> {
     fn place_new(&mut self, row: &mut RowRef<'_>, suffix: SeriesSuffix<'_>) -> Option<SeriesId> {
         // One event can list enough new names to take seconds.
         self.end_step();
-        let (place, is_folded) = self.place(row.key, suffix)?;
+        let scope = suffix.family.spec().scope;
+        // The row may have been made since it was looked up.
+        row.number = row.number.or_else(|| self.table.find_row(scope, row.key));
+        let (is_new_row, (place, is_folded)) = (row.number.is_none(), self.place(row.key, suffix)?);
         self.has_folded |= is_folded;
-        let (scope, is_new_row) = (suffix.family.spec().scope, row.number.is_none());
-        row.number = match is_folded {
-            true => row.number.or_else(|| self.table.find_row(scope, row.key)),
-            false => Some(place.0),
-        };
+        if key::same(self.table.rows[place.0].key(), row.key) {
+            row.number = Some(place.0);
+        }
         // A job that gets its row while others are being folded may have been folded until now.
         if let (Scope::Job, Some(number)) = (scope, row.number)
             && (is_folded || is_new_row && self.table.may_have_folded_key(row.key))

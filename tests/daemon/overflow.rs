@@ -180,3 +180,21 @@ fn a_million_names_in_any_label_leave_memory_flat() {
         assert_bounded_and_summed(daemon.scrape(), 200_000, 1_000_000);
     }
 }
+
+#[test]
+fn a_job_keeps_its_count_of_vetoed_offers_when_its_reasons_take_all_the_room() {
+    let daemon = Setup::new().flag("--limits.max-series", 100).start();
+    let vetoes = Vec::from_iter((0..200).map(|reason| json!({"kind": "k", "reason": reason})));
+    daemon.count(json!({"type": "veto", "job": "j", "vetoes": vetoes}));
+    assert_eq!(daemon.scrape().one(r#"sched_vetoed_offers_total{job_name="j"}"#), 1.0);
+}
+
+#[test]
+fn a_job_that_came_just_before_the_room_ran_out_is_not_called_incomplete() {
+    let daemon = Setup::new().flag("--limits.max-series", 100).start();
+    let preemption = json!({"type": "preemption", "job": "0", "victims": [{"job": "v"}]});
+    daemon.count(lines((0..100).map(validation).chain([preemption])));
+    assert!(daemon.scrape().has(&format!(r#"{VALIDATIONS}{{job_name="(other)"}}"#)));
+    let report = daemon.get("/api/v1/job?job=0").expect(200).json();
+    assert_eq!(report["placement"]["incomplete"], false);
+}

@@ -114,6 +114,7 @@ fn an_error_names_the_field_and_what_it_may_be() {
             "runtime_seconds is missing",
         ),
         (r#"{"type":"preemption"}"#.into(), "victims is missing"),
+        (r#"{"type":"preemption","victims":7}"#.into(), "victims is 7; it must be a list"),
         (format!(r#"{{{search},"job":"again"}}"#), "job is given twice"),
         (
             format!(r#"{{{search},"tenant":1.5}}"#),

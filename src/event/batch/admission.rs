@@ -75,6 +75,7 @@ impl Batch {
         self.admission.period.is_some()
     }
 
+    #[inline(never)]
     pub(super) fn pack_if_admitted(&mut self, event: &Event<'_>) -> Result<(), Fault> {
         if let Some(only) = self.admission.scheduler.as_ref().filter(|_| event.scheduler.is_empty())
         {

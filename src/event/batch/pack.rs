@@ -15,7 +15,18 @@ use crate::time::Time;
 impl Batch {
     #[inline(always)]
     pub(super) fn pack(&mut self, event: &Event<'_>) -> Checked<()> {
-        let r#type = check::complete(event)?;
+        // Each of the commonest types gets a copy of the code, with no steps for the others.
+        match check::required(Field::Type, event.r#type)? {
+            Type::Veto => self.pack_as(Type::Veto, event),
+            Type::OfferEvaluation => self.pack_as(Type::OfferEvaluation, event),
+            Type::SlotSearch => self.pack_as(Type::SlotSearch, event),
+            r#type => self.pack_as(r#type, event),
+        }
+    }
+
+    #[inline(always)]
+    fn pack_as(&mut self, r#type: Type, event: &Event<'_>) -> Checked<()> {
+        check::complete(event, r#type)?;
         let fields = r#type.schema().fields();
         let [tenant, job] = match fields.contains(Field::Job) {
             true => self.rewritten(&event.tenant, &event.job)?,

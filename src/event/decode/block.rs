@@ -12,17 +12,16 @@ impl Block {
     /// The text from `start` on. Zeros fill what is missing, and no valid JSON has those.
     #[inline(always)]
     pub fn at(text: &str, start: usize) -> Block {
-        let rest = text.as_bytes().get(start..).unwrap_or_default();
-        match rest.first_chunk() {
+        match text.as_bytes().get(start..start + Block::BYTES).and_then(<[u8]>::first_chunk) {
             Some(bytes) => Block(u8x16::from_array(*bytes)),
-            None => Block::padded(rest),
+            None => Block::padded(text, start),
         }
     }
 
     #[cold]
-    fn padded(text: &[u8]) -> Block {
-        let mut bytes = [0; _];
-        bytes[..text.len()].copy_from_slice(text);
+    fn padded(text: &str, start: usize) -> Block {
+        let (rest, mut bytes) = (text.as_bytes().get(start..).unwrap_or_default(), [0; _]);
+        bytes[..rest.len()].copy_from_slice(rest);
         Block(u8x16::from_array(bytes))
     }
 

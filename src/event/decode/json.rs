@@ -148,6 +148,13 @@ impl<'a> Json<'a> {
         Some(string)
     }
 
+    /// Steps over this text and a string with no escapes, if both are next.
+    #[inline(always)]
+    pub(super) fn plain_string_after(&mut self, text: &str) -> Option<&'a str> {
+        let mut ahead = Json { rest: self.rest.strip_prefix(text)?, ..*self };
+        ahead.plain_string().inspect(|_| *self = ahead)
+    }
+
     /// Reads the next value, of whatever kind.
     #[inline(always)]
     pub(super) fn value(&mut self, kind: Peek) -> Step<Scalar<'a>> {

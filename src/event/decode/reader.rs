@@ -48,6 +48,13 @@ struct Draft {
     item: Option<(Field, usize)>,
 }
 
+/// The fields of an object that have been read.
+#[derive(Default)]
+struct Progress {
+    last: Option<Field>,
+    given: EnumSet<Field>,
+}
+
 impl Draft {
     #[cold]
     fn fault(&mut self, mut fault: Fault) {
@@ -110,11 +117,34 @@ impl<'b, 'a> Reader<'b, 'a> {
         Ok(())
     }
 
-    /// Reads an object into `into`, and returns those of its fields that were not `null`.
+    /// Reads the fields that most events start with, as far as they are written as in the docs.
+    /// That takes half the time when each is known beforehand.
     #[inline(always)]
-    fn object(&mut self, into: &mut impl Fill<'a>) -> Step<EnumSet<Field>> {
+    fn usual_start(&mut self, event: &mut Event<'a>) -> Progress {
+        let (mut json, mut progress) = (self.json, Progress::default());
+        let mut read = std::convert::identity(
+            #[inline(always)]
+            |field, key| {
+                let Some(string) = json.plain_string_after(key) else { return false };
+                self.set(event, field, Scalar::String(string.into()));
+                progress = Progress { last: Some(field), given: progress.given | field };
+                true
+            },
+        );
+        if read(Field::Type, r#"{"type":"#) {
+            read(Field::Scheduler, r#","scheduler":"#);
+            read(Field::Tenant, r#","tenant":"#);
+            read(Field::Job, r#","job":"#);
+        }
+        self.json = json;
+        progress
+    }
+
+    /// Reads the rest of an object into `into`, and returns its fields that were not `null`.
+    #[inline(always)]
+    fn object(&mut self, into: &mut impl Fill<'a>, progress: Progress) -> Step<EnumSet<Field>> {
         // The usual steps are taken on a copy of the position, which can stay in registers.
-        let (mut json, mut last, mut given) = (self.json, None, EnumSet::new());
+        let (mut json, Progress { mut last, mut given }) = (self.json, progress);
         loop {
             let field = match self.memory.layout.recognize(Gap::new(into.object(), last), &mut json)
             {
@@ -210,7 +240,8 @@ impl<'b, 'a> Reader<'b, 'a> {
             return self.wrong_kind(kind).map(|fault| self.batch.reject(&fault, None));
         }
         let event = &mut Event::default();
-        let (given, r#type) = (self.object(event)?, event.r#type);
+        let progress = self.usual_start(event);
+        let (given, r#type) = (self.object(event, progress)?, event.r#type);
         let applicable = r#type.map(|r#type| r#type.schema().fields());
         for field in given - applicable.unwrap_or(given) {
             self.batch.note_ignored(None, field.name());
@@ -269,7 +300,7 @@ impl<'b, 'a> Reader<'b, 'a> {
                 return reader.wrong_kind(kind).map(|fault| reader.draft.fault(fault));
             }
             reader.allowance.take_entries(1).map_err(DecodeError::TooMuch)?;
-            reader.object(items.push_mut(T::default()))?;
+            reader.object(items.push_mut(T::default()), Progress::default())?;
             if !reader.draft.admit_entry() {
                 items.pop();
             }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use self::book::{Book, Job, Pair, Total, owned};
-use super::facts::{Body, Decision, Finished, Victim, preemptor, text};
+use super::facts::{Body, Decision, Finished, Victim, preemptor, raw};
 use super::{Facts, Kind, UNKNOWN, Window};
 use crate::key;
 use crate::time::Time;
@@ -166,8 +166,8 @@ impl Opening {
         let kept = own_time.filter(|time| *time <= received && self.date(Some(*time)) == *time);
         let time = kept.unwrap_or_else(|| self.date(Some(received)));
         let preemptor = named_preemptor(listed.tenant, listed.job);
-        let mut decision = Decision::new(Kind::Total, preemptor.map(text), count.into());
-        decision.cause = text(UNKNOWN);
+        let mut decision = Decision::new(Kind::Total, preemptor.map(raw), count.into());
+        decision.cause = raw(UNKNOWN);
 
         let totals = self.schedulers.entry(scheduler.to_owned()).or_default();
         let (preemptor, count) = (owned(preemptor), f64::from(count));
@@ -185,19 +185,19 @@ impl Opening {
             for &(resource, amount) in &work {
                 take_all(totals.work.entry(resource.to_owned()).or_default(), &pair, amount);
             }
-            let [tenant, job, tier, node, task] = [tenant, job, tier, "", task].map(text);
-            let amounts = Vec::from_iter(work.into_iter().map(|(name, work)| (text(name), work)));
+            let [tenant, job, tier, node, task] = [tenant, job, tier, "", task].map(raw);
+            let amounts = Vec::from_iter(work.into_iter().map(|(name, work)| (raw(name), work)));
             let victim =
                 Victim { tenant, job, tier, node, task, runtime, lost, is_uncosted, amounts };
             decision.victims.push(victim);
         }
-        let body = Body::Work { scheduler: text(scheduler), lost: Some(decision), finished: None };
+        let body = Body::Work { scheduler: raw(scheduler), lost: Some(decision), finished: None };
         facts.encode([time, received], &body, None);
     }
 
     fn enter_balances(&self, scheduler: &str, mut totals: Scheduler, facts: &mut Facts) {
         let mut enter = |since, lost, finished| {
-            let body = Body::Work { scheduler: text(scheduler), lost, finished };
+            let body = Body::Work { scheduler: raw(scheduler), lost, finished };
             facts.encode([self.date(since), self.now], &body, None);
         };
         let mut balances = BTreeMap::<(Pair, Kind), Balance>::new();
@@ -216,7 +216,7 @@ impl Opening {
         for (([victim, preemptor], kind), balance) in &balances {
             let uncosted =
                 totals.uncosted.get_mut(victim).map_or(0.0, |it| it.take_up_to(balance.tasks));
-            let work = balance.work.iter().map(|(resource, work)| (text(resource), *work));
+            let work = balance.work.iter().map(|(resource, work)| (raw(resource), *work));
             for (tasks, is_uncosted, amounts) in
                 [(balance.tasks - uncosted, false, work.collect()), (uncosted, true, Vec::new())]
             {
@@ -224,11 +224,11 @@ impl Opening {
                     continue;
                 }
                 let mut decision =
-                    Decision::new(*kind, preemptor.each_ref().map(text), tasks as u64);
-                decision.cause = text(UNKNOWN);
+                    Decision::new(*kind, preemptor.each_ref().map(raw), tasks as u64);
+                decision.cause = raw(UNKNOWN);
                 let decisions = totals.decisions.get_mut(preemptor);
                 decision.decisions = decisions.map_or(0.0, |it| it.take_up_to(tasks)) as u64;
-                let [tenant, job] = victim.each_ref().map(text);
+                let [tenant, job] = victim.each_ref().map(raw);
                 decision.victims.push(Victim {
                     tenant,
                     job,
@@ -243,12 +243,12 @@ impl Opening {
             enter(
                 total.since,
                 None,
-                Some(Finished { tenant: text(tenant), work: vec![(text(resource), total.whole)] }),
+                Some(Finished { tenant: raw(tenant), work: vec![(raw(resource), total.whole)] }),
             );
         }
     }
 }
 
 fn named_preemptor<'a>(tenant: &'a str, job: &'a str) -> [&'a str; 2] {
-    preemptor(text(tenant), text(job)).map(|name| key::text(name))
+    preemptor(raw(tenant), raw(job)).map(|name| key::text(name))
 }

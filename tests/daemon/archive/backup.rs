@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use serde_json::json;
 
-use super::{admin, complaint, history_file, lost_tasks, preemption, preemptions};
+use super::{admin, complaint, history_file, lost_tasks, page_size, preemption, preemptions};
 use crate::support::events::{lines, with};
 use crate::support::{Daemon, Setup, assert_contains, wait_until};
 
@@ -81,7 +81,8 @@ fn a_backup_that_cannot_be_whole_is_not_made() {
     let mut history = std::fs::read(history_file(&setup)).unwrap();
     std::fs::copy(history_file(&Daemon::start().stop()), history_file(&setup)).unwrap();
     assert_contains(&complaint(&admin(&setup, "backup", &["copy"])), "do not belong together");
-    history.chunks_mut(4096).skip(1).for_each(|page| page[4090] ^= 4);
+    let size = page_size(&history);
+    history.chunks_mut(size).skip(1).for_each(|page| page[size - 6] ^= 4);
     std::fs::write(history_file(&setup), history).unwrap();
     assert_contains(&complaint(&admin(&setup, "backup", &["copy"])), "history.sqlite is damaged");
     assert_eq!(std::fs::read_dir(setup.folder().join("copy")).unwrap().count(), 0);

@@ -4,7 +4,7 @@ use std::fs;
 
 use rusqlite::Connection;
 
-use super::{HISTORY_UP, copy_files, history_file, lost_tasks, preemption, preemptions};
+use super::{HISTORY_UP, copy_files, history_file, lost_tasks, page_size, preemption, preemptions};
 use crate::support::disk::SmallDisk;
 use crate::support::events::{validation, with};
 use crate::support::store::ballast;
@@ -144,12 +144,13 @@ fn damage_to_any_page_stops_the_start_or_the_report_and_never_changes_a_figure()
     drop(daemon);
 
     let (mut refused, mut reported) = (0, 0);
-    for page in 0..whole.len() / 4096 {
+    let size = page_size(&whole);
+    for page in 0..whole.len() / size {
         fs::remove_dir_all(setup.storage()).unwrap();
         copy_files(&saved, &setup.storage());
         let mut damaged = whole.clone();
         // SQLite fills a page from its end.
-        damaged[4096 * page + 4090] ^= 0x04;
+        damaged[size * (page + 1) - 6] ^= 0x04;
         fs::write(history_file(&setup), damaged).unwrap();
         let daemon = match setup.try_start() {
             Ok(daemon) => daemon,

@@ -37,6 +37,11 @@ fn history_file(setup: &Setup) -> PathBuf {
     setup.storage().join("history.sqlite")
 }
 
+/// From the header of a SQLite file.
+fn page_size(file: &[u8]) -> usize {
+    u16::from_be_bytes([file[16], file[17]]).into()
+}
+
 /// Runs a command on the setup's storage folder.
 fn admin(setup: &Setup, command: &str, arguments: &[&str]) -> Output {
     let mut program = program();
