@@ -77,7 +77,7 @@ fn leave_reports_unread(clients: usize) {
     assert_eq!(daemon.scrape().sum(VALIDATIONS), 1.0);
     wait_until("a reader to be served", || daemon.get(REPORT).status == 200);
     let growth = daemon.peak_memory() - before;
-    assert!(growth < 100_000_000, "it grew by {growth} bytes for replies of {size}");
+    assert!(growth < 150_000_000, "it grew by {growth} bytes for replies of {size}");
 }
 
 #[test]

@@ -33,14 +33,21 @@ pub struct Browser {
     _profile: TempDir,
 }
 
+/// Returns it with its port.
+fn start_driver() -> Option<(Process, String)> {
+    let driver = Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn();
+    let mut driver = Process(driver.expect("chromedriver must be on PATH"));
+    let mut lines = BufReader::new(driver.0.stdout.as_mut()?).lines().map_while(Result::ok);
+    let port =
+        lines.find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")))?;
+    Some((driver, port))
+}
+
 impl Browser {
     pub fn start() -> Browser {
-        let driver = Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn();
-        let mut driver = Process(driver.expect("chromedriver must be on PATH"));
-        let mut lines =
-            BufReader::new(driver.0.stdout.as_mut().unwrap()).lines().map_while(Result::ok);
-        let port = lines
-            .find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")));
+        // It picks a port that is free in one family of addresses, and gives up if it is taken in
+        // the other.
+        let (driver, port) = (0..3).find_map(|_| start_driver()).expect("chromedriver must start");
         let profile = TempDir::new().unwrap();
         let mut flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync \
                          --disable-background-networking --disable-component-update"
@@ -50,7 +57,7 @@ impl Browser {
         flags.push(format!("--user-data-dir={}", profile.path().display()));
         flags.extend(rustix::process::geteuid().is_root().then(|| "--no-sandbox".into()));
 
-        let session = format!("http://127.0.0.1:{}/session", port.unwrap());
+        let session = format!("http://127.0.0.1:{port}/session");
         let client = client().build().unwrap();
         let mut browser = Browser { session, client, _driver: driver, _profile: profile };
         let wanted = json!({ "goog:chromeOptions": { "args": flags }, "goog:loggingPrefs": { "browser": "ALL" } });
