@@ -88,12 +88,17 @@ pub async fn measure(
         let work = async { work.await.inspect(|()| is_done.set(true)) };
         let posts = client::post(exporter, requests, connections, |_| !is_done.get());
         busy.push(p99_micros(tokio::try_join!(posts, work)?.0));
-        while quiet.len() < busy.len() {
+        // A p99 of fewer posts would be one of their two or three slowest.
+        let mut latencies = Vec::new();
+        while latencies.len() < 1000 {
             let before = exporter.oldest_journal()?;
             let goes_on = |sent| sent * requests.events < 200_000;
-            let latencies = client::post(exporter, requests, connections, goes_on).await?;
-            quiet.extend((exporter.oldest_journal()? == before).then(|| p99_micros(latencies)));
+            let more = client::post(exporter, requests, connections, goes_on).await?;
+            if exporter.oldest_journal()? == before {
+                latencies.extend(more);
+            }
         }
+        quiet.push(p99_micros(latencies));
     }
     let work = format!("p99 of {name} during {}", burden.name());
     verdicts.stays_within(&work, "µs", median(busy), ("itself without", median(quiet)), 2.0);

@@ -53,7 +53,7 @@ impl Rules {
     #[inline(always)]
     pub(super) fn rewrite<'a>(&self, field: RewrittenField, name: &'a str) -> Cow<'a, str> {
         match self.rewrites.as_deref() {
-            None | Some([]) => Cow::Borrowed(name),
+            None => Cow::Borrowed(name),
             Some(rules) => Rules::apply(rules, field, name),
         }
     }

@@ -10,7 +10,7 @@ use crate::state::{DedupScope, LockedTable, Lookup, State};
 use crate::time::Now;
 
 /// Few enough that what one pass over them fetches is still in the cache for the next.
-const EVENTS_AT_A_TIME: usize = 256;
+const EVENTS_AT_A_TIME: usize = 512;
 
 type Events<'a> = Vec<(&'a Batch, &'a PackedEvent)>;
 
@@ -59,10 +59,15 @@ impl<'s, 'a> Staging<'s, 'a> {
         }
         for events in batch.events().chunks(EVENTS_AT_A_TIME) {
             let (mut state, before) = (self.state.write(), self.uncounted.len());
-            let ids = &mut state.dedup[submission.scope];
-            ids.prepare(events.iter().filter_map(|event| event.id.as_ref()));
-            let new = events.iter().filter(|event| event.id.is_none_or(|id| ids.insert_if_new(id)));
-            self.uncounted.extend(new.map(|event| (batch, event)));
+            if batch.may_have_ids {
+                let ids = &mut state.dedup[submission.scope];
+                ids.prepare(events.iter().filter_map(|event| event.id.as_ref()));
+                let new =
+                    events.iter().filter(|event| event.id.is_none_or(|id| ids.insert_if_new(id)));
+                self.uncounted.extend(new.map(|event| (batch, event)));
+            } else {
+                self.uncounted.extend(events.iter().map(|event| (batch, event)));
+            }
             let new = &self.uncounted[before..];
             receipt.accepted += new.len() as u64;
             receipt.duplicates += (events.len() - new.len()) as u64;

@@ -14,7 +14,7 @@ const VACANT_TAG: u32 = u32::MAX;
 /// Finds a label set by all of its bytes, never by a hash alone.
 pub(super) struct Interner<T> {
     index: HashTable<u32>,
-    /// What [`Interner::find_frequent`] last found, by a hash that reads only the end of a key.
+    /// What [`Interner::find_frequent`] last found.
     hints: Box<[u32; HINTS]>,
     slots: Vec<Interned<T>>,
     vacant: Vec<u32>,
@@ -84,6 +84,17 @@ fn hash(hasher: &RandomState, tag: u32, key: &[u8]) -> u64 {
     hasher.finish()
 }
 
+/// A poor hash but a quick one. Keys that share a hint only take longer to find.
+#[inline(always)]
+fn hint_position(tag: u32, key: &[u8]) -> usize {
+    let end = match key.last_chunk() {
+        Some(end) => u32::from_le_bytes(*end),
+        None => key.first().copied().unwrap_or(0).into(),
+    };
+    let bits = u64::from(end) << 32 | u64::from(tag << 8) | u64::from(key.len() as u8);
+    (bits.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - HINTS.ilog2())) as usize
+}
+
 impl<T: Default> Interner<T> {
     #[inline(always)]
     pub fn find(&self, tag: u32, key: &[u8]) -> Option<u32> {
@@ -93,13 +104,7 @@ impl<T: Default> Interner<T> {
     /// Quicker than `find` for the few keys that come again and again, and slower for others.
     #[inline(always)]
     pub fn find_frequent(&mut self, tag: u32, key: &[u8]) -> Option<u32> {
-        let end = key.last_chunk().map_or_else(
-            || key.first().copied().unwrap_or(0).into(),
-            |end| u32::from_le_bytes(*end),
-        );
-        let mixed = (u64::from(end) << 32 | u64::from(tag << 8) | key.len() as u64 & 0xFF)
-            .wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        let position = (mixed >> (u64::BITS - HINTS.ilog2())) as usize;
+        let position = hint_position(tag, key);
         let hint = self.hints[position];
         match self.slots.get(hint as usize).is_some_and(|slot| slot.is(tag, key)) {
             true => Some(hint),

@@ -29,6 +29,9 @@ pub struct Batch {
     amounts: Vec<(Span, f64)>,
     rules: Rules,
     admission: Admission,
+    /// While these are false, staging need not look through the events for them.
+    pub may_have_ids: bool,
+    pub may_have_levels: bool,
     pub rejected: u64,
     pub errors: Vec<Rejection>,
     pub ignored_fields: Vec<String>,

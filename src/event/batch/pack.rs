@@ -89,6 +89,7 @@ impl Batch {
 
     #[inline(always)]
     fn pack_own_fields(&mut self, event: &Event<'_>, r#type: Type, count: f64) -> Checked<Payload> {
+        self.may_have_levels |= r#type == Type::Pending;
         let outcome = || check::outcome(event.outcome, r#type);
         let duration = || check::seconds(Field::DurationSeconds, event.duration_seconds);
         Ok(match r#type {
@@ -204,6 +205,7 @@ impl Batch {
     /// Stores hold these, so the recipe is part of the stored format.
     #[inline(never)]
     fn fingerprint(&mut self, scheduler: &str, r#type: Type, id: &str) -> Option<Fingerprint> {
+        self.may_have_ids = true;
         let scratch = self.key([scheduler, r#type.name(), id]);
         let hash = xxh3_128(self.text(scratch)).to_le_bytes();
         self.text.truncate(scratch.range().start);

@@ -62,11 +62,11 @@ impl<'a> Json<'a> {
         self.rest.strip_prefix(expected).map(|rest| self.rest = rest).is_some()
     }
 
-    /// Steps over all up to and with this ASCII character, if it is among so many bytes.
+    /// What comes up to and with this character, if that is among so many bytes.
     #[inline(always)]
-    pub(super) fn skip_past(&mut self, last: u8, most: usize) -> Option<&'a str> {
+    pub(super) fn up_to(&self, last: u8, most: usize) -> Option<&'a [u8]> {
         let near = &self.rest.as_bytes()[..most.min(self.rest.len())];
-        Some(self.take(memchr::memchr(last, near)? + 1))
+        near.get(..=memchr::memchr(last, near)?)
     }
 
     /// Steps over this character, if it is next and an object follows.
@@ -80,9 +80,9 @@ impl<'a> Json<'a> {
         Jiter::new(self.rest.as_bytes())
     }
 
-    /// Steps over so many bytes, which the parser has read.
+    /// Steps over so many bytes, which must end with a whole character.
     #[inline(always)]
-    fn take(&mut self, length: usize) -> &'a str {
+    pub(super) fn take(&mut self, length: usize) -> &'a str {
         let taken;
         (taken, self.rest) = self.rest.split_at(length);
         taken

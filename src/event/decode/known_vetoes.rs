@@ -20,9 +20,9 @@ impl KnownVetoes {
     /// Steps over the list that is next, if it is known.
     #[inline]
     pub fn recognize(&self, json: &mut Json<'_>) -> Option<&List> {
-        let mut ahead = *json;
-        let list = self.0.get(ahead.skip_past(b']', LONGEST_JSON)?.as_bytes())?;
-        *json = ahead;
+        let text = json.up_to(b']', LONGEST_JSON)?;
+        let list = self.0.get(text)?;
+        json.take(text.len());
         Some(list)
     }
 

@@ -48,11 +48,18 @@ struct Draft {
     item: Option<(Field, usize)>,
 }
 
-/// The fields of an object that have been read.
-#[derive(Default)]
-struct Progress {
+/// How far an object has been read.
+struct Progress<'a> {
+    /// The usual steps are taken on this copy of the reader's, which can stay in registers.
+    json: Json<'a>,
     last: Option<Field>,
     given: EnumSet<Field>,
+}
+
+impl<'a> Progress<'a> {
+    fn at_start(json: Json<'a>) -> Progress<'a> {
+        Progress { json, last: None, given: EnumSet::new() }
+    }
 }
 
 impl Draft {
@@ -118,33 +125,36 @@ impl<'b, 'a> Reader<'b, 'a> {
     }
 
     /// Reads the fields that most events start with, as far as they are written as in the docs.
-    /// That takes half the time when each is known beforehand.
+    /// A field that is known beforehand takes half the steps.
     #[inline(always)]
-    fn usual_start(&mut self, event: &mut Event<'a>) -> Progress {
-        let (mut json, mut progress) = (self.json, Progress::default());
-        let mut read = std::convert::identity(
-            #[inline(always)]
-            |field, key| {
-                let Some(string) = json.plain_string_after(key) else { return false };
-                self.set(event, field, Scalar::String(string.into()));
-                progress = Progress { last: Some(field), given: progress.given | field };
-                true
-            },
-        );
-        if read(Field::Type, r#"{"type":"#) {
-            read(Field::Scheduler, r#","scheduler":"#);
-            read(Field::Tenant, r#","tenant":"#);
-            read(Field::Job, r#","job":"#);
+    fn usual_start(&mut self, event: &mut Event<'a>) -> Progress<'a> {
+        let mut at = Progress::at_start(self.json);
+        if self.usual_field(event, &mut at, Field::Type, r#"{"type":"#) {
+            self.usual_field(event, &mut at, Field::Scheduler, r#","scheduler":"#);
+            self.usual_field(event, &mut at, Field::Tenant, r#","tenant":"#);
+            self.usual_field(event, &mut at, Field::Job, r#","job":"#);
         }
-        self.json = json;
-        progress
+        at
+    }
+
+    #[inline(always)]
+    fn usual_field(
+        &mut self,
+        event: &mut Event<'a>,
+        at: &mut Progress<'a>,
+        field: Field,
+        key: &str,
+    ) -> bool {
+        let Some(string) = at.json.plain_string_after(key) else { return false };
+        self.set(event, field, Scalar::String(string.into()));
+        (at.last, at.given) = (Some(field), at.given | field);
+        true
     }
 
     /// Reads the rest of an object into `into`, and returns its fields that were not `null`.
     #[inline(always)]
-    fn object(&mut self, into: &mut impl Fill<'a>, progress: Progress) -> Step<EnumSet<Field>> {
-        // The usual steps are taken on a copy of the position, which can stay in registers.
-        let (mut json, Progress { mut last, mut given }) = (self.json, progress);
+    fn object(&mut self, into: &mut impl Fill<'a>, at: Progress<'a>) -> Step<EnumSet<Field>> {
+        let Progress { mut json, mut last, mut given } = at;
         loop {
             let field = match self.memory.layout.recognize(Gap::new(into.object(), last), &mut json)
             {
@@ -300,7 +310,7 @@ impl<'b, 'a> Reader<'b, 'a> {
                 return reader.wrong_kind(kind).map(|fault| reader.draft.fault(fault));
             }
             reader.allowance.take_entries(1).map_err(DecodeError::TooMuch)?;
-            reader.object(items.push_mut(T::default()), Progress::default())?;
+            reader.object(items.push_mut(T::default()), Progress::at_start(reader.json))?;
             if !reader.draft.admit_entry() {
                 items.pop();
             }

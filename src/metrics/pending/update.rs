@@ -63,7 +63,7 @@ impl PendingLevels {
             }
         }
         let mut overflowed = 0;
-        for (batch, event) in events {
+        for (batch, event) in events.iter().filter(|(batch, _)| batch.may_have_levels) {
             let Payload::Pending { tasks, since, reason, origin } = event.payload else { continue };
             let (time, last) =
                 (now.date(event.time), self.staged.get(&origin).or(self.levels.get(&origin)));

@@ -38,8 +38,8 @@ fn start_driver() -> Option<(Process, String)> {
     let driver = Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn();
     let mut driver = Process(driver.expect("chromedriver must be on PATH"));
     let mut lines = BufReader::new(driver.0.stdout.as_mut()?).lines().map_while(Result::ok);
-    let port =
-        lines.find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")))?;
+    let port = lines
+        .find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")))?;
     Some((driver, port))
 }
 
